@@ -1,0 +1,1 @@
+"""Pure-functional worlds for JAX, with their file readers and exact solutions."""

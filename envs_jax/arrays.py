@@ -1,0 +1,62 @@
+"""Small array operations, in the forms that XLA compiles well inside a loop."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+Tree = TypeVar("Tree")
+
+
+def read(table: Array | np.ndarray, *index: ArrayLike) -> Array:
+    """`table[index]` for scalar indices that are known to be in range."""
+    shape = jnp.shape(table)
+    rest = shape[len(index) :]
+    return lax.dynamic_slice(table, _corner(index, len(shape)), (1,) * len(index) + rest).reshape(
+        rest
+    )
+
+
+def write(table: Array, *index: ArrayLike, value: Array, where: ArrayLike = True) -> Array:
+    """`table.at[index].set(value)` if `where`.
+
+    The value is masked, not the table, so the write is in place. `.at` would lower to a scatter,
+    which JAX before 0.12.1 cannot compile into a whole loop.
+    """
+    if where is not True:
+        value = jnp.where(where, value, read(table, *index))
+    block = value.reshape((1,) * len(index) + value.shape)
+    return lax.dynamic_update_slice(table, block, _corner(index, table.ndim))
+
+
+def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
+    """`jnp.where` over two pytrees. Leaves that both share are passed through."""
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
+
+
+def largest(values: Array) -> tuple[Array, Array]:
+    """The maximum of a vector and its index. NaNs are passed over, so the index is in range."""
+    return _extreme(values, lax.gt, -jnp.inf)
+
+
+def smallest(values: Array) -> tuple[Array, Array]:
+    """The minimum of a vector and its index, like `largest`."""
+    return _extreme(values, lax.lt, jnp.inf)
+
+
+def _extreme(
+    values: Array, beats: Callable[[Array, Array], Array], worst: float
+) -> tuple[Array, Array]:
+    # `max` and `argmax` spend most of their time on the order of NaNs, ties and signed zeros.
+    pairs = values, jnp.arange(len(values), dtype=jnp.int32)
+    initial = jnp.asarray(worst, values.dtype), jnp.int32(0)
+    return lax.reduce(pairs, initial, lambda a, b: select(beats(b[0], a[0]), b, a), (0,))
+
+
+def _corner(index: tuple[ArrayLike, ...], ndim: int) -> list[Array]:
+    # Unsigned indices need no test for being negative.
+    return [jnp.uint32(i) for i in (*index, *[0] * (ndim - len(index)))]

@@ -1,0 +1,48 @@
+"""What a learner may know of an environment."""
+
+from typing import Any, NamedTuple, Protocol
+
+from jax import Array
+
+from envs_jax.noise import Sampler
+
+
+class Spec(NamedTuple):
+    """An environment's sizes."""
+
+    actions: int
+    feature_groups: dict[str, int]  # name and length of each stretch of `Observation.features`
+    place_size: int
+
+
+class Observation(NamedTuple):
+    features: Array  # f32[features], the input to value functions
+    place: Array  # f32[place_size], the input to state abstraction
+
+
+class Outcome(NamedTuple):
+    """What one action led to."""
+
+    observation: Observation  # the true next observation, also at the end of an episode
+    reward: Array  # f32[]
+    terminated: Array  # bool[], the goal was reached
+    truncated: Array  # bool[], time ran out first
+
+
+class Environment(Protocol):
+    """One instance of a world, as pure functions. It is a pytree, so its numbers can be traced."""
+
+    @property
+    def spec(self) -> Spec: ...
+
+    @property
+    def reset_noise(self) -> Sampler: ...
+
+    @property
+    def step_noise(self) -> Sampler: ...
+
+    def reset(self, noise: Any) -> tuple[Any, Observation]:
+        """Starts an episode, given a draw from `reset_noise`."""
+
+    def step(self, state: Any, action: Array, noise: Any) -> tuple[Any, Outcome]:
+        """Takes one action, given a draw from `step_noise`. It never resets."""

@@ -1,0 +1,16 @@
+"""The office gridworld. Its exact figures are in `envs_jax.office.exact`."""
+
+from envs_jax.office.env import Office, OfficeSettings
+from envs_jax.office.layout import Layout, lay_out
+from envs_jax.office.maps import OfficeMap, paper_map, parse_map, read_map
+
+__all__ = [
+    "Layout",
+    "Office",
+    "OfficeMap",
+    "OfficeSettings",
+    "lay_out",
+    "paper_map",
+    "parse_map",
+    "read_map",
+]

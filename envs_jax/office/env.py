@@ -1,0 +1,134 @@
+"""The office gridworld of Bakker and Schmidhuber (2004), section 3.1."""
+
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field
+
+from envs_jax.arrays import read
+from envs_jax.interface import Observation, Outcome, Spec
+from envs_jax.noise import Sampler, below, mishap, normal_pairs
+from envs_jax.office.layout import GOAL_CELL, Layout, lay_out
+from envs_jax.office.maps import paper_map
+from envs_jax.settings import Count, Fraction, NonNegative, Real, Settings
+
+FORWARD, LEFT, RIGHT = range(3)
+NO_SLIP = 4
+BITS = 8  # four door sensors, then four goal sensors
+UNPACKED = (np.arange(2**BITS)[:, None] >> np.arange(BITS) & 1).astype(np.float32)
+ONE_HOT = np.eye(4, dtype=np.float32)
+NEAREST = 0.5  # keeps 1/d finite under heavy sonar noise
+
+
+class OfficeSettings(Settings):
+    """The defaults are the paper's."""
+
+    slip: Annotated[float, Field(ge=0, lt=1)] = Field(
+        0.01, description="chance that an action slips"
+    )
+    sonar_noise: NonNegative = Field(0.05, description="standard deviation of each distance")
+    bit_noise: Fraction = Field(0.01, description="chance that one door or goal bit is wrong")
+    goal_range: Count = Field(8, description="cells within which the goal is sensed")
+    goal_reward: Real = Field(4.0, description="the only reward")
+    timeout: Count = Field(20_000, description="steps after which an episode is cut off")
+
+
+class OfficeState(NamedTuple):
+    cell: Array  # i32[], a row of the layout's tables
+    heading: Array  # i32[], north, east, south, west
+    steps: Array  # i32[], taken in this episode
+
+
+class SensorNoise(NamedTuple):
+    sonar: Array  # f32[4], added to the distances in compass order
+    wrong: Array  # i32[], a mask of the bit that is flipped, or 0
+
+
+class ResetNoise(NamedTuple):
+    start: Array  # i32[], 4 * (cell - 1) + heading
+    sensors: SensorNoise
+
+
+class StepNoise(NamedTuple):
+    slip: Array  # i32[], a direction, or NO_SLIP
+    sensors: SensorNoise
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Office:
+    """Step forward, turn left or turn right until the goal is reached."""
+
+    settings: OfficeSettings
+    ahead: Array | np.ndarray  # i32[cells, 4], by compass direction
+    distance: Array | np.ndarray  # f32[cells, 4], by compass direction
+    bits: Array | np.ndarray  # u8[cells, 4], the binary sensors under each heading
+
+    @classmethod
+    def build(cls, layout: Layout | None = None, settings: OfficeSettings | None = None) -> Self:
+        """By default, the paper's office with the paper's noise."""
+        layout, settings = layout or lay_out(paper_map()), settings or OfficeSettings()
+        goal = (layout.goal_distance > 0) & (layout.goal_distance <= settings.goal_range)
+        compass = np.add.outer(range(4), range(4)) % 4  # by heading and sensor
+        bits = np.concatenate([layout.door[:, compass], goal[:, compass]], axis=-1)
+        packed = np.packbits(bits, axis=-1, bitorder="little")[..., 0]
+        return cls(settings, layout.ahead, layout.distance.astype(np.float32), packed)
+
+    @property
+    def spec(self) -> Spec:
+        groups = {"distance": 4, "door": 4, "goal": 4, "heading": 4}
+        return Spec(actions=3, feature_groups=groups, place_size=4)
+
+    @property
+    def reset_noise(self) -> Sampler:
+        starts = 4 * (len(self.ahead) - 1)
+        return Sampler(4, lambda w: ResetNoise(below(w[0], starts), self._sensor_noise(w[1:])))
+
+    @property
+    def step_noise(self) -> Sampler:
+        slip = self.settings.slip
+        return Sampler(4, lambda w: StepNoise(mishap(w[0], slip, 4), self._sensor_noise(w[1:])))
+
+    def reset(self, noise: ResetNoise) -> tuple[OfficeState, Observation]:
+        """Starts anywhere but on the goal, facing any way."""
+        state = OfficeState(1 + (noise.start >> 2), heading=noise.start & 3, steps=jnp.int32(0))
+        return state, self._sense(state, noise.sensors)
+
+    def step(
+        self, state: OfficeState, action: Array, noise: StepNoise
+    ) -> tuple[OfficeState, Outcome]:
+        state = self._move(state, action, noise.slip)
+        terminated = state.cell == GOAL_CELL
+        return state, Outcome(
+            observation=self._sense(state, noise.sensors),
+            reward=jnp.where(terminated, jnp.float32(self.settings.goal_reward), 0),
+            terminated=terminated,
+            truncated=(state.steps >= self.settings.timeout) & ~terminated,
+        )
+
+    def _move(self, state: OfficeState, action: Array, slip: Array) -> OfficeState:
+        """A slipped step goes any of the four ways; a slipped turn is 0 or 180 degrees."""
+        landing = read(self.ahead, state.cell, jnp.where(slip == NO_SLIP, state.heading, slip))
+        turn = jnp.where(slip == NO_SLIP, jnp.where(action == LEFT, 3, 1), slip & 2)
+        return OfficeState(
+            cell=jnp.where(action == FORWARD, landing, state.cell),
+            heading=jnp.where(action == FORWARD, state.heading, (state.heading + turn) & 3),
+            steps=state.steps + 1,
+        )
+
+    def _sense(self, state: OfficeState, noise: SensorNoise) -> Observation:
+        """Features run ahead, right, behind, left. The place runs north, east, south, west."""
+        distance = read(self.distance, state.cell) + noise.sonar
+        compass = (state.heading.astype(jnp.uint32) + jnp.arange(4, dtype=jnp.uint32)) % 4
+        nearness = 1 / jnp.maximum(distance.at[compass].get(mode="promise_in_bounds"), NEAREST)
+        bits = read(self.bits, state.cell, state.heading) ^ noise.wrong
+        features = [nearness, read(UNPACKED, bits), read(ONE_HOT, state.heading)]
+        return Observation(jnp.concatenate(features), place=distance)
+
+    def _sensor_noise(self, words: Array) -> SensorNoise:
+        wrong = (1 << mishap(words[0], self.settings.bit_noise, BITS)) & (2**BITS - 1)
+        return SensorNoise(self.settings.sonar_noise * normal_pairs(words[1:]), wrong)

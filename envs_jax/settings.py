@@ -1,0 +1,36 @@
+"""Validated settings that are also pytrees, so that compiled code reads them by name."""
+
+from typing import Annotated, Any
+
+import jax
+from pydantic import BaseModel, ConfigDict, Field
+
+STATIC = "static"
+"""Annotates a setting that shapes the compiled program. Every other setting is traced."""
+
+# Settings are computed with in single precision, so the bounds keep them finite and non-zero there.
+Real = Annotated[float, Field(ge=-1e30, le=1e30)]
+NonNegative = Annotated[float, Field(ge=0, le=1e30)]
+Positive = Annotated[float, Field(gt=0, ge=1e-30, le=1e30)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Settings(BaseModel):
+    """An immutable group of settings. Each subclass is registered as a pytree."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        static = [name for name, field in cls.model_fields.items() if STATIC in field.metadata]
+        traced = [name for name in cls.model_fields if name not in static]
+
+        def flatten(self: Settings) -> tuple[list[Any], tuple[Any, ...]]:
+            return [getattr(self, n) for n in traced], tuple(getattr(self, n) for n in static)
+
+        def unflatten(fixed: tuple[Any, ...], leaves: Any) -> Settings:
+            values = dict(zip([*static, *traced], [*fixed, *leaves], strict=True))
+            return cls.model_construct(**values)  # tracers cannot be validated
+
+        jax.tree_util.register_pytree_node(cls, flatten, unflatten)

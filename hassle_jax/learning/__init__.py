@@ -1,0 +1,1 @@
+"""What learners share: update rules, exploration and approximators."""

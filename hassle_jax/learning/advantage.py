@@ -1,0 +1,70 @@
+"""Advantage learning (Harmon and Baird, 1996), the rule that every level of HASSLE uses."""
+
+from typing import Annotated, Protocol, Self, TypeVar
+
+import jax.numpy as jnp
+from jax import Array
+from pydantic import Field
+
+from envs_jax.arrays import largest, read
+from envs_jax.settings import Fraction, NonNegative, Positive, Settings
+
+
+class Level(Settings):
+    """How one Advantage learner learns and explores."""
+
+    alpha: NonNegative = Field(description="learning rate")
+    gamma: Fraction = Field(description="discount")
+    kappa: Annotated[Positive, Field(le=1)] = Field(
+        description="1 gives Q-learning; less widens the gaps between actions"
+    )
+    temperature: Positive = Field(description="Boltzmann temperature, once cooled")
+    heat: Positive = Field(1.0, description="factor on the temperature at step 0")
+    cooling_steps: Positive = Field(
+        500_000.0, description="steps over which that factor falls to 1"
+    )
+
+
+class Approximator(Protocol):
+    """Weights, with their outputs on the inputs that they saw last."""
+
+    @property
+    def outputs(self) -> Array: ...
+
+    def look(self, inputs: Array) -> Self:
+        """The same weights on other inputs."""
+
+    def ascend(self, output: Array, step: Array, ahead: Self) -> Self:
+        """Adds `step` times the gradient of one output, then looks at the inputs of `ahead`.
+
+        `ahead` must hold the same weights as `self`.
+        """
+
+
+Net = TypeVar("Net", bound=Approximator)
+
+
+def state_value(advantages: Array) -> Array:
+    """V(o) = max A(o, .)"""
+    value, _ = largest(advantages)
+    return value
+
+
+def advantage_step(
+    level: Level, chosen: Array, value: Array, reward: Array, next_value: Array
+) -> Array:
+    """Alpha times the bracket of equations 1 and 5, for A(o, a), V(o), r and V(o')."""
+    scale = 1 / level.kappa  # leaves the loop, which a division would not
+    return level.alpha * (value + (reward + level.gamma * next_value - value) * scale - chosen)
+
+
+def learn(
+    level: Level, net: Net, action: Array, reward: Array, next_inputs: Array, terminal: Array
+) -> Net:
+    """Equation 5. Returns the trained network, looking at `next_inputs`."""
+    ahead = net.look(next_inputs)
+    next_value = jnp.where(terminal, 0, state_value(ahead.outputs))
+    step = advantage_step(
+        level, read(net.outputs, action), state_value(net.outputs), reward, next_value
+    )
+    return net.ascend(action, step, ahead)

@@ -1,0 +1,72 @@
+"""Settings by dotted path, and clear messages for wrong names and values."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
+from functools import reduce
+from operator import getitem
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from envs_jax.errors import InputError
+
+Model = TypeVar("Model", bound=BaseModel)
+Value = TypeVar("Value")
+
+
+class Setting(NamedTuple):
+    path: str
+    value: Any
+    description: str
+
+
+def walk(model: BaseModel, prefix: str) -> Iterator[Setting]:
+    """Every setting under `model`."""
+    for name, field in type(model).model_fields.items():
+        path, value, description = f"{prefix}.{name}", getattr(model, name), field.description or ""
+        if isinstance(value, BaseModel):
+            yield from walk(value, path)
+        elif isinstance(value, dict):
+            yield from (Setting(f"{path}.{key}", x, description) for key, x in value.items())
+        else:
+            yield Setting(path, value, description)
+
+
+def override(groups: Mapping[str, BaseModel], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the groups with the changes made. A path starts with its group's name."""
+    known = [setting.path for name, model in groups.items() for setting in walk(model, name)]
+    tree = {name: model.model_dump() for name, model in groups.items()}
+    for path, value in changes.items():
+        if path not in known:
+            hint = _suggest(path, known)
+            raise InputError(
+                f"Unknown setting {path!r}.{hint} `hassle-jax settings` lists them all."
+            )
+        *parents, name = path.split(".")
+        reduce(getitem, parents, tree)[name] = value
+    return {name: validate(type(model), tree[name], name) for name, model in groups.items()}
+
+
+def validate(model: type[Model], values: Mapping[str, Any], *prefix: str) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problems = (
+            f"{'.'.join(map(str, (*prefix, *e['loc'])))} = {e['input']!r}: "
+            f"{e['msg'].removeprefix('Value error, ').replace('Input', 'it')}."
+            for e in error.errors()
+        )
+        raise InputError(" ".join(problems)) from None
+
+
+def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:
+    if name not in table:
+        hint = _suggest(name, table)
+        raise InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(table)}.")
+    return table[name]
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    name, known = str(name).lower(), list(known)
+    close = [k for k in known if k.endswith(f".{name}")] or get_close_matches(name, known, n=1)
+    return f" Did you mean {' or '.join(map(repr, close))}?" if close else ""

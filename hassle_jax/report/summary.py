@@ -1,0 +1,71 @@
+"""Where a run ended up, in a few numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hassle_jax.report import statistics
+from hassle_jax.run.folder import Run
+
+LISTED = 20  # seeds that are named in a line of text
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Steps per goal at the end of a run. `str` gives it in words."""
+
+    label: str
+    window: tuple[int, int]  # the first and last step that count
+    steps_per_goal: np.ndarray  # one per seed
+    median: float
+    interval: tuple[float, float]
+    confidence: float
+    optimum: float
+    failed_seeds: list[int]
+    diverged_seeds: list[int]
+    goalless_seeds: list[int]  # no goal in the window, so their figure is only its length
+
+    def __str__(self) -> str:
+        seeds, (low, high) = len(self.steps_per_goal), self.interval
+        interval = f" ({self.confidence:.0%} confidence: {low:,.1f} to {high:,.1f})" * (seeds > 1)
+        failed = self.failed_seeds
+        lines = [
+            f"{self.label}, steps {self.window[0]:,} to {self.window[1]:,}",
+            f"  median steps per goal  {self.median:,.1f}{interval}",
+            f"  optimum                {self.optimum:,.1f}",
+            f"  failed seeds           {len(failed)} of {seeds}{_listed(failed)}",
+        ]
+        if self.diverged_seeds:
+            lines.append(
+                f"  diverged               {len(self.diverged_seeds)}{_listed(self.diverged_seeds)}"
+            )
+        if self.goalless_seeds:
+            lines.append(
+                f"  reached no goal        {len(self.goalless_seeds)}; each counts as one goal, "
+                "which flatters it"
+            )
+        return "\n".join(lines)
+
+
+def summarize(run: Run) -> Summary:
+    """Sums up the last sixth of a run."""
+    window, seeds, facts = statistics.last_sixth(run.curves), run.curves.seed, run.facts
+    median = statistics.median(window.steps_per_goal)
+    slow = window.steps_per_goal > statistics.FAILURE_FACTOR * facts.optimal_steps
+    return Summary(
+        label=run.config.label,
+        window=(window.after + 1, run.config.steps),
+        steps_per_goal=window.steps_per_goal,
+        median=float(median.value),
+        interval=(float(median.low), float(median.high)),
+        confidence=median.confidence,
+        optimum=facts.optimal_steps,
+        failed_seeds=seeds[slow | np.isin(seeds, facts.diverged_seeds)].tolist(),
+        diverged_seeds=facts.diverged_seeds,
+        goalless_seeds=seeds[window.goals == 0].tolist(),
+    )
+
+
+def _listed(seeds: list[int]) -> str:
+    names = [*map(str, seeds[:LISTED]), *["..."] * (len(seeds) > LISTED)]
+    return f" (seed{'s' * (len(seeds) > 1)} {', '.join(names)})" if seeds else ""
