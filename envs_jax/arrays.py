@@ -10,27 +10,27 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 Tree = TypeVar("Tree")
+Index = ArrayLike | None
+ALL = None
 
 
-def read(table: Array | np.ndarray, *index: ArrayLike) -> Array:
-    """`table[index]` for scalar indices that are known to be in range."""
-    shape = jnp.shape(table)
-    rest = shape[len(index) :]
-    return lax.dynamic_slice(table, _corner(index, len(shape)), (1,) * len(index) + rest).reshape(
-        rest
-    )
+def read(table: Array | np.ndarray, *index: Index) -> Array:
+    """`table[index]` for scalar indices that are known to be in range. `ALL` stands for `:`."""
+    corner, size, shape = _block(table.shape, index)
+    return lax.dynamic_slice(table, corner, size).reshape(shape)
 
 
-def write(table: Array, *index: ArrayLike, value: Array, where: ArrayLike = True) -> Array:
+def write(table: Array, *index: Index, value: Array, where: ArrayLike = True) -> Array:
     """`table.at[index].set(value)` if `where`.
 
     The value is masked, not the table, so the write is in place. `.at` would lower to a scatter,
-    which JAX before 0.12.1 cannot compile into a whole loop.
+    which JAX before 0.12.1 cannot compile into a whole loop. Write to a table only once per turn of
+    a loop: a read between two writes makes JAX 0.10 copy it.
     """
     if where is not True:
         value = jnp.where(where, value, read(table, *index))
-    block = value.reshape((1,) * len(index) + value.shape)
-    return lax.dynamic_update_slice(table, block, _corner(index, table.ndim))
+    corner, size, _ = _block(table.shape, index)
+    return lax.dynamic_update_slice(table, value.reshape(size), corner)
 
 
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
@@ -57,6 +57,11 @@ def _extreme(
     return lax.reduce(pairs, initial, lambda a, b: select(beats(b[0], a[0]), b, a), (0,))
 
 
-def _corner(index: tuple[ArrayLike, ...], ndim: int) -> list[Array]:
+def _block(
+    shape: tuple[int, ...], index: tuple[Index, ...]
+) -> tuple[list[Array], list[int], list[int]]:
+    """Where the indexed block starts, its size, and its shape without the indexed axes."""
+    axes = list(zip(shape, index + (ALL,) * (len(shape) - len(index)), strict=True))
     # Unsigned indices need no test for being negative.
-    return [jnp.uint32(i) for i in (*index, *[0] * (ndim - len(index)))]
+    corner = [jnp.uint32(0 if i is ALL else i) for _, i in axes]
+    return corner, [n if i is ALL else 1 for n, i in axes], [n for n, i in axes if i is ALL]

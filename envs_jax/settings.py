@@ -3,15 +3,22 @@
 from typing import Annotated, Any
 
 import jax
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 STATIC = "static"
 """Annotates a setting that shapes the compiled program. Every other setting is traced."""
 
+
+def _not_tiny(value: float) -> float:
+    if value < 1e-30:
+        raise ValueError("it should be at least 1e-30")
+    return value
+
+
 # Settings are computed with in single precision, so the bounds keep them finite and non-zero there.
 Real = Annotated[float, Field(ge=-1e30, le=1e30)]
 NonNegative = Annotated[float, Field(ge=0, le=1e30)]
-Positive = Annotated[float, Field(gt=0, ge=1e-30, le=1e30)]
+Positive = Annotated[float, Field(gt=0, le=1e30), AfterValidator(_not_tiny)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1, lt=2**31)]
 

@@ -1,9 +1,10 @@
 """C-values C[start, subgoal, subpolicy]: who is good at which transition, section 2.2."""
 
+import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import read, write
+from envs_jax.arrays import ALL, read, write
 from envs_jax.settings import Fraction, Positive, Settings
 from hassle_jax.hassle.attempt import Attempt
 
@@ -16,14 +17,13 @@ class CapabilitySettings(Settings):
 
 
 def learn(settings: CapabilitySettings, table: Array, attempt: Attempt, ended: Array) -> Array:
+    index = attempt.start, ALL, attempt.subpolicy
+    c, hlo = read(table, *index), jnp.arange(len(table))
+
     # Equation 3: credit for the HLO that was reached, the more the sooner.
-    index = attempt.start, attempt.seen, attempt.subpolicy
-    c = read(table, *index)
-    c += settings.alpha_reached * (settings.gamma ** attempt.duration.astype(c.dtype) - c)
-    table = write(table, *index, value=c, where=ended & attempt.moved)
+    change = settings.alpha_reached * (settings.gamma ** attempt.duration.astype(c.dtype) - c)
+    c += jnp.where(attempt.moved & (hlo == attempt.seen), change, 0)
 
     # Equation 4: blame for a subgoal that was missed.
-    index = attempt.start, attempt.subgoal, attempt.subpolicy
-    c = read(table, *index)
-    c += settings.alpha_missed * (0 - c)
-    return write(table, *index, value=c, where=ended & attempt.missed)
+    c += jnp.where(attempt.missed & (hlo == attempt.subgoal), settings.alpha_missed * (0 - c), 0)
+    return write(table, *index, value=c, where=ended)

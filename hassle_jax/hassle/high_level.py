@@ -16,16 +16,15 @@ def offered(table: Array, start: Array, allocated: Array) -> Array:
 
 
 def learn(level: Level, table: Array, attempt: Attempt, allocated: Array, ended: Array) -> Array:
-    start, reached, subgoal = attempt.start, attempt.seen, attempt.subgoal
+    start, reached = attempt.start, attempt.seen
+    a, hlo = read(table, start), jnp.arange(len(table))
 
     # Equation 1: learn as if the HLO that was reached had been the subgoal.
     value = state_value(offered(table, start, allocated))
     next_value = jnp.where(reached == GOAL_HLO, 0, state_value(offered(table, reached, allocated)))
-    a = read(table, start, reached)
-    a += advantage_step(level, a, value, attempt.reward, next_value)
-    table = write(table, start, reached, value=a, where=ended & attempt.moved)
+    change = advantage_step(level, a, value, attempt.reward, next_value)
+    a += jnp.where(attempt.moved & (hlo == reached), change, 0)
 
     # Equation 2: a subgoal that was missed loses value.
-    a = read(table, start, subgoal)
-    a += level.alpha * (0 - a)
-    return write(table, start, subgoal, value=a, where=ended & attempt.missed)
+    a += jnp.where(attempt.missed & (hlo == attempt.subgoal), level.alpha * (0 - a), 0)
+    return write(table, start, value=a, where=ended)

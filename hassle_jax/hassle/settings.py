@@ -16,9 +16,7 @@ class HassleSettings(Settings):
     hlos: Annotated[int, STATIC] = Field(
         10, ge=2, le=256, description="most HLOs, the goal included"
     )
-    subpolicies: Annotated[int, STATIC] = Field(
-        8, ge=1, le=256, description="number of subpolicies"
-    )
+    subpolicies: Annotated[int, STATIC] = Field(8, ge=1, le=64, description="number of subpolicies")
     subpolicy_timeout: Count = Field(100, description="most steps in one attempt")
     delta: Annotated[Positive, Field(le=1e15)] = Field(
         32.0, description="distance beyond which ARAVQ allocates a new HLO"

@@ -25,11 +25,22 @@ def advance(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Carry:
     """Runs one chunk of one seed."""
 
     def run(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Carry:
-        return run_chunk(partial(_segment, loop, seed), state, chunk)
+        state, sums = run_chunk(partial(_segment, loop, seed), state, chunk)
+        return state, _after_reading(loop, sums)
 
     # XLA:CPU dispatches operation by operation, unless a call is marked to become one function.
     result = jax.jit(run)(loop, state, seed, chunk)
     return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+
+def _after_reading(loop: Loop, sums: Sums) -> Sums:
+    """Returns `sums`, by a route that reads every leaf of `loop`.
+
+    JAX 0.10 aborts the process if optimisation leaves an argument of a marked call unused, as it
+    does the C-values' temperature when there is one subpolicy.
+    """
+    read = sum(leaf.ravel()[0] != 0 for leaf in jax.tree.leaves(loop))
+    return sums._replace(goals=jnp.maximum(sums.goals, -jnp.int32(read)))
 
 
 def _segment(loop: Loop, seed: Array, state: State, page: Array, end: Array) -> Carry:

@@ -21,6 +21,7 @@ from hassle_jax.run.loop import Loop, State, Sums
 from hassle_jax.run.plan import chunks
 
 MAX_STATE_BYTES = 4e9
+QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
 
 
 class Placement(BaseModel):
@@ -86,9 +87,12 @@ class Runner:
             arguments = self._loop, self._init.out_info, self._example, next(chunks(1, 1, 1))
             advance = jax.jit(self._module.advance, donate_argnums=1).lower(*arguments)
             init = self._init.lower()
+            options = QUICK_COMPILE if self.device.platform == "cpu" else None
             pool = ThreadPoolExecutor(1)
             self._programs = pool.submit(
-                lambda: Programs(init.compile(), advance.compile(), time.perf_counter() - began)
+                lambda: Programs(
+                    init.compile(options), advance.compile(), time.perf_counter() - began
+                )
             )
             pool.shutdown(wait=False)
         return self._programs

@@ -1,0 +1,98 @@
+import json
+import subprocess
+import sys
+
+import click
+import pytest
+from click.testing import CliRunner
+
+import hassle_jax
+from hassle_jax.cli.main import main
+from hassle_jax.cli.options import WholeNumber
+from helpers import assert_same_curves
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda command: CliRunner().invoke(main, command, catch_exceptions=False)
+
+
+def test_train_equals_the_python_call(cli, train, map_file):
+    result = cli(
+        f"train hassle --map {map_file} --set agent.delta=3 --seeds 3 --steps 3k --every 500"
+    )
+    assert result.exit_code == 0
+    assert "median steps per goal" in result.stdout
+    assert "steps/s" in result.stderr
+    assert_same_curves(hassle_jax.load("runs/hassle-office-tuned").curves, train().curves)
+
+
+def test_inspect(cli, tmp_path):
+    (tmp_path / "tiny").write_text(".G")
+    figures = json.loads(cli("inspect tiny --json --set env.slip=0 --set env.timeout=1").stdout)
+    assert figures == pytest.approx(
+        {"states": 5, "random_walk_success": 1 / 12, "optimal_steps": 2}
+    )
+    assert cli("inspect office").stdout.split()[1::4] == ["10,973", "0.2429"]
+
+
+def test_every_listed_setting_is_described_and_settable(cli, train):
+    rows = [
+        line.split(maxsplit=2) for line in cli("settings hassle --preset paper").stdout.splitlines()
+    ]
+    changed = train({path: value for path, value, _ in rows}, preset="tuned")
+    assert changed.config.settings == train({"agent.delta": 32}, preset="paper").config.settings
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("hasle", "Unknown agent 'hasle'. Did you mean 'hassle'?"),
+        ("hassle --env moon", "Unknown environment 'moon'"),
+        ("hassle --preset best", "Choose from: paper, tuned"),
+        ("hassle --set agent.low.alpa=1", "Did you mean 'agent.low.alpha'?"),
+        ("hassle --set delta=1", "Did you mean 'agent.delta'?"),
+        ("hassle --set agent.low=1", "Unknown setting"),
+        ("hassle --set agent.low.alpha", "PATH=VALUE"),
+        (
+            "hassle --set agent.low.temperature=0",
+            "agent.low.temperature = '0': it should be greater than 0",
+        ),
+        ("hassle --set agent.low.temperature=1e-60", "agent.low.temperature"),
+        ("hassle --set agent.low.alpha=nan", "finite"),
+        ("hassle --set agent.low.alpha=0,1", "valid number"),
+        ("hassle --set agent.hlo_noise_mode=never", "'on_change' or 'every_step'"),
+        ("hassle --set env.slip=1", "env.slip"),
+        ("hassle --set agent.hlos=256 --seeds 10000", "GB of state"),
+        ("hassle --seeds 0", "seeds = 0"),
+        ("hassle --steps -5", "steps = -5"),
+        ("hassle --every 1", "Raise --every"),
+        ("hassle --schedule fast", "'auto', 'nested' or 'lockstep'"),
+        ("hassle --cores 0", "cores = 0"),
+        ("hassle --map absent.txt", "Cannot read the map absent.txt"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, arguments, message):
+    result = cli(f"train {arguments}")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("text", ["1500000", "1_500_000", "1,500,000", "1.5e6", "1.5M", "1500k"])
+def test_ways_to_write_a_number(text):
+    assert WholeNumber().convert(text, None, None) == 1_500_000
+
+
+@pytest.mark.parametrize("text", ["1.5", "1,5M", "500.000", "many", "inf", ""])
+def test_numbers_that_are_not_whole_or_not_clear(text):
+    with pytest.raises(click.BadParameter):
+        WholeNumber().convert(text, None, None)
+
+
+def test_help_does_not_import_jax():
+    command = [sys.executable, "-X", "importtime", "-m", "hassle_jax", "train", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--seeds" in result.stdout
+    assert "numpy" not in result.stderr

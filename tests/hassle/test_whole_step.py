@@ -1,0 +1,96 @@
+"""The compiled agent against the slow one, on the same noise."""
+
+import jax
+import numpy as np
+import pytest
+
+from envs_jax.office import lay_out, parse_map
+from hassle_jax.run.randomness import OPEN, RESET, Clock
+from helpers import TWO_ROOMS
+from slow import SlowHassle, SlowOffice
+
+STEPS, EVERY, SEED = 2500, 500, 7
+# Mishaps and time-outs are made common, so that a short run meets every branch.
+ROUGH = {
+    "env.slip": 0.1,
+    "env.bit_noise": 0.1,
+    "env.timeout": 150,
+    "agent.delta": 2.5,
+    "agent.hlo_noise": 0.2,
+    "agent.subpolicy_timeout": 8,
+    "agent.low.cooling_steps": 1500,
+    "agent.high.heat": 2,
+}
+
+
+class Noise:
+    """What the runner draws at each step."""
+
+    def __init__(self, loop):
+        clock, offsets = Clock(np.uint32(SEED), np.uint32(0)), np.arange(STEPS, dtype=np.int32)
+
+        def table(sampler, stream):
+            return jax.vmap(lambda t: sampler.draw(clock.words(stream, t, sampler.words)))(offsets)
+
+        def by_step(tree, axis):
+            tree = jax.tree.map(np.asarray, tree)
+            return lambda t: jax.tree.map(lambda x: x.take(t, axis).tolist(), tree)
+
+        self.reset = by_step(table(loop.env.reset_noise, RESET), 0)
+        self.open = by_step(table(loop.agent.open_noise, OPEN), 0)
+        self.step = by_step(loop.noise(clock, np.int32(0), STEPS), -1)
+
+
+def full_weights(sensor, start, subgoal, command_gain):
+    command = np.concatenate([start, subgoal], axis=1).transpose(0, 2, 1) / command_gain
+    return np.concatenate([sensor, command], axis=2).astype(float)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "preset", "changes"),
+    [
+        ("nested", "paper", {}),
+        ("nested", "tuned", {}),
+        ("lockstep", "tuned", {}),
+        ("nested", "paper", {"agent.hlo_noise_mode": "every_step", "agent.hlos": 4}),
+    ],
+)
+def test_every_table_and_curve_matches(train, schedule, preset, changes):
+    run = train(
+        ROUGH | changes,
+        preset=preset,
+        schedule=schedule,
+        seeds=1,
+        first_seed=SEED,
+        steps=STEPS,
+        every=EVERY,
+    )
+    s, loop = run.config.settings, run.config.build(lay_out(parse_map(TWO_ROOMS)))
+    first = full_weights(*loop.init(np.uint32(SEED)).memory.subpolicies, s["agent.command_gain"])
+    slow = SlowHassle(SlowOffice(TWO_ROOMS), s, first.copy(), Noise(loop))
+    slow.train(STEPS)
+
+    ends, lengths, goals = np.array(slow.episodes).T
+    assert min(slow.events[k] for k in ("reached", "strayed", "timed out", "confused")) > 3
+    assert 0 < goals.sum() < len(goals)
+    assert np.abs(slow.weights - first).max() > 0.02
+
+    state = {name: table[0] for name, table in run.state.items()}
+    bank = (state[f"memory.subpolicies.{name}"] for name in ("sensor", "start", "subgoal"))
+    close = {"rtol": 2e-4, "atol": 2e-5}
+    np.testing.assert_allclose(full_weights(*bank, s["agent.command_gain"]), slow.weights, **close)
+    np.testing.assert_allclose(state["memory.high"], slow.high, **close)
+    np.testing.assert_allclose(state["memory.capabilities"], slow.c, **close)
+    np.testing.assert_allclose(
+        state["live.work.codebook.models"][: len(slow.models)], slow.models, **close
+    )
+
+    def per_interval(values):
+        return np.bincount((ends - 1) // EVERY, values, STEPS // EVERY)
+
+    curves, episodes = run.curves, per_interval(None)
+    np.testing.assert_array_equal(curves.episodes[0], episodes)
+    np.testing.assert_array_equal(curves.goals[0], per_interval(goals))
+    np.testing.assert_allclose(curves.mean_length[0], per_interval(lengths) / episodes)
+    np.testing.assert_allclose(curves.mean_return[0], per_interval(4 * goals) / episodes)
+    np.testing.assert_allclose(curves.reward[0], per_interval(4 * goals))

@@ -1,0 +1,56 @@
+"""Small worlds and shortcuts that several test files use."""
+
+import jax
+import numpy as np
+
+from envs_jax.office import Office, OfficeSettings, lay_out, parse_map
+
+TWO_ROOMS = """\
+############
+#....#.....#
+#....D.....#
+#....#.....#
+##D#####D###
+#......#...#
+#......D.G.#
+############
+"""
+
+
+def office(text=TWO_ROOMS, **settings):
+    return Office.build(lay_out(parse_map(text)), OfficeSettings(**settings))
+
+
+def cell_at(text, row, column):
+    return lay_out(parse_map(text)).position.tolist().index([row, column])
+
+
+def random_words(*shape, seed=0):
+    return np.random.default_rng(seed).integers(2**32, size=shape, dtype=np.uint32)
+
+
+def draws(sampler, n, seed=0):
+    return jax.vmap(sampler.draw)(random_words(n, sampler.words, seed=seed))
+
+
+def assert_rate(events, chance):
+    """The share of true events is within 4.5 standard errors of `chance`."""
+    events = np.asarray(events)
+    assert abs(events.mean() - chance) <= 4.5 * np.sqrt(chance * (1 - chance) / events.size)
+
+
+def random_map(seed, side=9):
+    """A connected map with pillars and a door, and no wall around it."""
+    rng = np.random.default_rng(seed)
+    grid = np.full((side, side), ".")
+    grid[1::2, 1::2][rng.random((side // 2, side // 2)) < 0.6] = "#"
+    grid[2 * rng.integers(1, side // 2), 3] = "D"
+    grid[2 * rng.integers(side // 2), -1] = "G"
+    return "\n".join(map("".join, grid))
+
+
+def assert_same_curves(a, b, rows=slice(None)):
+    """Curves `a` equal some rows of `b`, bit for bit."""
+    np.testing.assert_array_equal(a.step, b.step)
+    for name in set(a._fields) - {"step"}:
+        np.testing.assert_array_equal(getattr(a, name), getattr(b, name)[rows], err_msg=name)

@@ -1,0 +1,92 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+
+import hassle_jax
+from hassle_jax import InputError
+from hassle_jax.run import folder
+from hassle_jax.run.runner import Runner
+from helpers import TWO_ROOMS, assert_same_curves
+
+
+def contents(path):
+    return {file.name: file.read_bytes() for file in path.iterdir()}
+
+
+def test_what_a_folder_holds(train, tmp_path):
+    run = train(out=tmp_path, every=20)
+    assert set(contents(tmp_path)) == {"run.json", "curves.csv", "checkpoint.npz", "curve.png"}
+    record = json.loads((tmp_path / "run.json").read_text())
+    assert record["format"] == 1
+    assert record["map"] == TWO_ROOMS.split()
+    assert record["settings"]["agent.delta"] == 3
+    assert record["settings"]["agent.low.alpha"] == 0.00035
+    assert record["steps_per_second"] == pytest.approx(9000 / record["train_seconds"])
+    assert {"versions", "devices", "compile_seconds", "diverged_seeds"} < set(record)
+    header, *rows = csv.reader((tmp_path / "curves.csv").read_text().splitlines())
+    assert ",".join(header) == "label,seed,step,episodes,goals,mean_length,mean_return,reward"
+    assert len(rows) == 3 * 150
+    assert {tuple(row[5:7]) for row in rows if row[3] == "0"} == {("", "")}
+
+    loaded = hassle_jax.load(tmp_path)
+    assert (loaded.config, loaded.facts) == (run.config, run.facts)
+    assert_same_curves(loaded.curves, run.curves)
+    np.testing.assert_equal(loaded.state, run.state)
+
+
+def test_the_same_run_is_reused(train, tmp_path, monkeypatch):
+    first, before = train(out=tmp_path), contents(tmp_path)
+    monkeypatch.setattr(Runner, "compile", None)
+    assert_same_curves(train(out=tmp_path).curves, first.curves)
+    assert contents(tmp_path) == before
+
+
+def test_another_run_is_refused_with_the_difference(train, tmp_path):
+    train(out=tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"agent\.delta is 3\.0, not 4\.0"):
+        train({"agent.delta": 4}, out=tmp_path)
+    with pytest.raises(InputError, match="the map differs"):
+        train(out=tmp_path, map=None)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "curves.csv", "run.json"])
+def test_other_files_are_left_alone(train, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    for out in tmp_path, tmp_path / name, tmp_path / name / "below":
+        with pytest.raises(InputError, match=name):
+            train(out=out)
+    assert contents(tmp_path) == {name: b"mine"}
+
+
+def test_a_second_writer_is_refused(train, tmp_path):
+    with folder.claim(tmp_path, train().config), pytest.raises(InputError, match="is writing to"):
+        train(out=tmp_path)
+
+
+def test_an_interrupted_run_leaves_a_usable_folder(train, tmp_path, monkeypatch):
+    def full_disk(*args, **kwargs):
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            train(out=tmp_path)
+    assert train(out=tmp_path).folder == tmp_path
+
+
+def test_default_folders_are_numbered(train, tmp_path):
+    names = [train(under=tmp_path, seeds=n).folder.name for n in (1, 2, 1)]
+    assert names == ["hassle-office-tuned", "hassle-office-tuned-2", "hassle-office-tuned"]
+
+
+@pytest.mark.parametrize("name", ["run.json", "curves.csv", "checkpoint.npz"])
+def test_a_damaged_file_is_named(train, tmp_path, name):
+    train(out=tmp_path)
+    data = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(data[: len(data) // 2])
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        hassle_jax.load(tmp_path)
