@@ -15,7 +15,13 @@ import hassle_jax
 
 ROUNDS = 3
 SEEDS, STEPS = 10, 1_500_000
-LEARNERS = [("hassle", "office", "paper"), ("hassle", "office", "tuned")]
+LEARNERS = [
+    ("hassle", "office", "paper"),
+    ("hassle", "office", "tuned"),
+    ("hassle-lstm", "office-aliased", "paper"),
+    ("hassle-lstm", "office-aliased", "tuned"),
+    *((agent, "office", "paper") for agent in ("linear", "linear-hlo", "mlp", "mlp-hlo")),
+]
 
 
 def rates(agent: str, env: str, preset: str) -> tuple[float, ...]:

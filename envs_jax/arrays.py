@@ -39,7 +39,7 @@ def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
 
 
 def largest(values: Array) -> tuple[Array, Array]:
-    """The maximum of a vector and its index. NaNs are passed over, so the index is in range."""
+    """The maximum of a vector and its index. Even among NaNs, the index is in range."""
     return _extreme(values, lax.gt, -jnp.inf)
 
 

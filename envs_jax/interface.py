@@ -13,11 +13,13 @@ class Spec(NamedTuple):
     actions: int
     feature_groups: dict[str, int]  # name and length of each stretch of `Observation.features`
     place_size: int
+    labels: int = 0  # the highest `Observation.label`
 
 
 class Observation(NamedTuple):
     features: Array  # f32[features], the input to value functions
     place: Array  # f32[place_size], the input to state abstraction
+    label: Array  # i32[], a region given by the world's designer, from 1; 0 if there is none
 
 
 class Outcome(NamedTuple):

@@ -1,6 +1,7 @@
 """The calls behind the commands."""
 
 import platform
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -12,13 +13,13 @@ from typing import Any
 from tqdm import tqdm
 
 import hassle_jax
-from envs_jax.office import Layout, OfficeSettings, lay_out, read_map
-from hassle_jax import catalog
+from envs_jax.office import OfficeMap, OfficeSettings, lay_out
 from hassle_jax.overrides import override
 from hassle_jax.run import folder
 from hassle_jax.run.config import Config, choose_map
 from hassle_jax.run.folder import Facts, Run
-from hassle_jax.run.runner import Runner
+from hassle_jax.run.runner import Runner, choose_schedule
+from hassle_jax.run.states import to_arrays
 
 FIGURE = "curve.png"
 
@@ -27,7 +28,7 @@ def train(
     agent: str = "hassle",
     *,
     env: str = "office",
-    map: str | Path | None = None,
+    map: str | Path | OfficeMap | None = None,
     preset: str = "tuned",
     settings: Mapping[str, Any] | None = None,
     seeds: int = 10,
@@ -55,23 +56,25 @@ def train(
         cores: The most threads that the nested schedule uses. By default, one per core.
         progress: Whether to show a bar on standard error.
     """
-    office = choose_map(env, map)
-    layout = lay_out(office)
     extent = {"seeds": seeds, "first_seed": first_seed, "steps": steps, "every": every}
-    config = Config.resolve(agent, env, preset, settings or {}, office, **extent)
-    runner = Runner(config.build(layout), config.seed_range, schedule, cores)
-    if out is None and under is not None:
-        out = folder.find_free(Path(under).expanduser() / f"{agent}-{env}-{preset}", config)
-    if out is None:
-        return _run(config, layout, runner, progress)
-    path = Path(out).expanduser()
-    with folder.claim(path, config) as finished:
-        if finished:
+    office, schedule = choose_map(env, map), choose_schedule(schedule)
+    config = Config.resolve(agent, env, preset, settings or {}, office, schedule, **extent)
+    runner = Runner(config.build(), config.seed_range, schedule, cores)
+    if out is not None:
+        claim = folder.claim(folder.as_folder(out), config)
+    elif under is not None:
+        claim = folder.claim_numbered(folder.as_folder(under) / f"{agent}-{env}-{preset}", config)
+    else:
+        return _run(config, runner, progress)
+    with claim as path:
+        if folder.is_finished(path):
             run = folder.load(path)
+            if progress:
+                print(f"{path} holds this run already. Delete it to train again.", file=sys.stderr)
         else:
             runner.compile()
             import_module("hassle_jax.report.curve")  # slow, so done while XLA compiles
-            run = replace(_run(config, layout, runner, progress), folder=path)
+            run = replace(_run(config, runner, progress), folder=path)
             folder.save(run, path)
         if not (path / FIGURE).exists():
             hassle_jax.plot(run, path / FIGURE)
@@ -91,8 +94,7 @@ def inspect_map(
     from envs_jax.office import exact
 
     env = override({"env": OfficeSettings()}, settings or {})["env"]
-    built_in = map in catalog.MAPS and not Path(map).is_file()
-    layout = lay_out(catalog.MAPS[str(map)]() if built_in else read_map(map))
+    layout = lay_out(choose_map("office", map))
     track = partial(
         tqdm, desc="random walk", unit=" steps", delay=3, leave=False, disable=not progress
     )
@@ -103,16 +105,15 @@ def inspect_map(
     }
 
 
-def _run(config: Config, layout: Layout, runner: Runner, progress: bool) -> Run:
+def _run(config: Config, runner: Runner, progress: bool) -> Run:
     runner.compile()
     from envs_jax.office import exact  # this too is done while XLA compiles
 
-    optimum = exact.optimal_steps(layout, config.settings["env.slip"])
+    optimum = exact.optimal_steps(config.layout, config.settings["env.slip"])
     result = runner.run(config.steps, config.every, progress)
     facts = Facts(
         optimal_steps=optimum,
         diverged_seeds=result.diverged_seeds,
-        schedule=runner.schedule,
         devices=[runner.device.device_kind],
         cores=runner.cores,
         versions={"hassle-jax": hassle_jax.__version__, "python": platform.python_version()}
@@ -121,4 +122,4 @@ def _run(config: Config, layout: Layout, runner: Runner, progress: bool) -> Run:
         train_seconds=result.seconds,
         steps_per_second=config.seeds * config.steps / result.seconds,
     )
-    return Run(config, facts, result.curves, result.arrays)
+    return Run(config, facts, result.curves, to_arrays(result.state))

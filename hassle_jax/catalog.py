@@ -1,11 +1,14 @@
 """The agents and environments that can be named."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from envs_jax.interface import Spec
-from envs_jax.office import OfficeMap, paper_map
+from envs_jax.office import paper_map
 from envs_jax.settings import Settings
+from hassle_jax.flat import presets as flat
+from hassle_jax.flat.agent import Flat
 from hassle_jax.hassle import settings as hassle
 from hassle_jax.hassle.agent import Hassle
 from hassle_jax.interface import Agent
@@ -16,5 +19,9 @@ class AgentEntry(NamedTuple):
     presets: Mapping[str, Settings]
 
 
-AGENTS = {"hassle": AgentEntry(Hassle.build, hassle.PRESETS)}
-MAPS: dict[str, Callable[[], OfficeMap]] = {"office": paper_map}
+AGENTS = {
+    "hassle": AgentEntry(Hassle.build, hassle.PRESETS),
+    "hassle-lstm": AgentEntry(Hassle.build, hassle.LSTM_PRESETS),
+    **{name: AgentEntry(Flat.build, presets) for name, presets in flat.PRESETS.items()},
+}
+MAPS = {name: partial(paper_map, name) for name in ("office", "office-aliased")}

@@ -17,7 +17,14 @@ def train(map_file):
 
     def train(settings=None, **options):
         settings = {"agent.delta": 3} | (settings or {})
-        defaults = {"map": map_file, "seeds": 3, "steps": 3000, "every": 500, "progress": False}
+        defaults = {
+            "schedule": "nested",
+            "map": map_file,
+            "seeds": 3,
+            "steps": 3000,
+            "every": 500,
+            "progress": False,
+        }
         return hassle_jax.train(settings=settings, **defaults | options)
 
     return train

@@ -4,6 +4,7 @@ import jax
 import numpy as np
 
 from envs_jax.office import Office, OfficeSettings, lay_out, parse_map
+from hassle_jax.run.randomness import OPEN, RESET, Clock
 
 TWO_ROOMS = """\
 ############
@@ -13,6 +14,18 @@ TWO_ROOMS = """\
 ##D#####D###
 #......#...#
 #......D.G.#
+############
+"""
+
+
+LABELLED = """\
+############
+#1111#22222#
+#1111D22222#
+#1111#22222#
+##D#####D###
+#333311#444#
+#333311D4G4#
 ############
 """
 
@@ -54,3 +67,21 @@ def assert_same_curves(a, b, rows=slice(None)):
     np.testing.assert_array_equal(a.step, b.step)
     for name in set(a._fields) - {"step"}:
         np.testing.assert_array_equal(getattr(a, name), getattr(b, name)[rows], err_msg=name)
+
+
+class Noise:
+    """What the runner draws at each step."""
+
+    def __init__(self, loop, seed, steps):
+        clock, offsets = Clock(np.uint32(seed), np.uint32(0)), np.arange(steps, dtype=np.int32)
+
+        def table(sampler, stream):
+            return jax.vmap(lambda t: sampler.draw(clock.words(stream, t, sampler.words)))(offsets)
+
+        def by_step(tree, axis):
+            tree = jax.tree.map(np.asarray, tree)
+            return lambda t: jax.tree.map(lambda x: x.take(t, axis).tolist(), tree)
+
+        self.reset = by_step(table(loop.env.reset_noise, RESET), 0)
+        self.open = by_step(table(loop.agent.open_noise, OPEN), 0)
+        self.step = by_step(loop.noise(clock, np.int32(0), steps), -1)

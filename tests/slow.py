@@ -14,6 +14,8 @@ COMPASS = [(-1, 0), (0, 1), (1, 0), (0, -1)]
 class SlowOffice:
     def __init__(self, text, goal_range=8):
         self.text = {(y, x): c for y, row in enumerate(text.split()) for x, c in enumerate(row)}
+        self.labels = {place: int(c) for place, c in self.text.items() if c.isdigit()}
+        self.text |= dict.fromkeys(self.labels, ".")
         self.floor = [place for place, c in self.text.items() if c == "."]
         self.goal_range = goal_range
 
@@ -149,6 +151,9 @@ class SlowHassle:
         return [g for g in range(len(self.models) + 1) if g != start]
 
     def aravq(self, distance):
+        if self.world.labels:
+            self.models = [None] * max(self.world.labels.values())
+            return self.world.labels[self.place]
         gaps = [np.linalg.norm(distance - model) for model in self.models]
         if all(gap > self.s["agent.delta"] for gap in gaps) and len(gaps) < self.hlos - 1:
             self.models.append(distance)

@@ -1,6 +1,6 @@
 """The office gridworld of Bakker and Schmidhuber (2004), section 3.1."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple, Self
 
 import jax
@@ -67,6 +67,8 @@ class Office:
     ahead: Array | np.ndarray  # i32[cells, 4], by compass direction
     distance: Array | np.ndarray  # f32[cells, 4], by compass direction
     bits: Array | np.ndarray  # u8[cells, 4], the binary sensors under each heading
+    label: Array | np.ndarray  # u8[cells]
+    labels: int = field(metadata={"static": True})
 
     @classmethod
     def build(cls, layout: Layout | None = None, settings: OfficeSettings | None = None) -> Self:
@@ -76,12 +78,13 @@ class Office:
         compass = np.add.outer(range(4), range(4)) % 4  # by heading and sensor
         bits = np.concatenate([layout.door[:, compass], goal[:, compass]], axis=-1)
         packed = np.packbits(bits, axis=-1, bitorder="little")[..., 0]
-        return cls(settings, layout.ahead, layout.distance.astype(np.float32), packed)
+        distance = layout.distance.astype(np.float32)
+        return cls(settings, layout.ahead, distance, packed, layout.label, int(layout.label.max()))
 
     @property
     def spec(self) -> Spec:
         groups = {"distance": 4, "door": 4, "goal": 4, "heading": 4}
-        return Spec(actions=3, feature_groups=groups, place_size=4)
+        return Spec(actions=3, feature_groups=groups, place_size=4, labels=self.labels)
 
     @property
     def reset_noise(self) -> Sampler:
@@ -127,7 +130,8 @@ class Office:
         nearness = 1 / jnp.maximum(distance.at[compass].get(mode="promise_in_bounds"), NEAREST)
         bits = read(self.bits, state.cell, state.heading) ^ noise.wrong
         features = [nearness, read(UNPACKED, bits), read(ONE_HOT, state.heading)]
-        return Observation(jnp.concatenate(features), place=distance)
+        label = read(self.label, state.cell).astype(jnp.int32)
+        return Observation(jnp.concatenate(features), distance, label)
 
     def _sensor_noise(self, words: Array) -> SensorNoise:
         wrong = (1 << mishap(words[0], self.settings.bit_noise, BITS)) & (2**BITS - 1)

@@ -18,6 +18,7 @@ class Layout(NamedTuple):
     distance: np.ndarray  # i32[cells, 4], to the first wall or door; the adjacent cell is at 1
     door: np.ndarray  # bool[cells, 4], the ray ends on a door
     goal_distance: np.ndarray  # i32[cells, 4], to the goal if it lies on the ray, or else 0
+    label: np.ndarray  # u8[cells], the digit on the map, or 0
 
 
 def lay_out(office: OfficeMap) -> Layout:
@@ -45,6 +46,7 @@ def lay_out(office: OfficeMap) -> Layout:
         distance=distance.astype(np.int32),
         door=look(distance, grid) == DOOR,
         goal_distance=np.where(on_ray, along, 0).astype(np.int32),
+        label=office.labels[*(position - 1).T],
     )
     _check_connected(office, layout)
     return layout

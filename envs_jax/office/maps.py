@@ -12,7 +12,7 @@ from envs_jax.errors import InputError
 WALL, FLOOR, DOOR, GOAL = b"#.DG"
 MAX_SIDE = 1024
 MAX_BYTES = 4 * MAX_SIDE**2
-LEGEND = "A map holds only '#' (wall), '.' (floor), 'D' (door) and one 'G' (goal)"
+LEGEND = "A map holds only '#' (wall), '.' or 1 to 9 (floor), 'D' (door) and one 'G' (goal)"
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,17 @@ class OfficeMap:
 
     @property
     def grid(self) -> np.ndarray:
-        """u8[rows, columns], each cell's character."""
+        """u8[rows, columns], each cell's kind."""
+        return np.where(self.labels > 0, FLOOR, self._characters)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """u8[rows, columns], the digit on each cell, or 0."""
+        digit = self._characters - ord("0")  # unsigned, so smaller characters wrap around
+        return np.where(digit <= 9, digit, 0)
+
+    @property
+    def _characters(self) -> np.ndarray:
         return np.frombuffer("".join(self.rows).encode(), np.uint8).reshape(len(self.rows), -1)
 
     def error(self, row: int, column: int, problem: str) -> InputError:
@@ -34,15 +44,18 @@ class OfficeMap:
         return InputError(f"{self.name}, {place}: {problem}")
 
 
-def paper_map() -> OfficeMap:
-    """The six-room office, reconstructed from the text of the HASSLE paper."""
-    return parse_map((resources.files(__package__) / "office.txt").read_text("utf-8"), "office")
+def paper_map(name: str = "office") -> OfficeMap:
+    """The six-room office, reconstructed from the text of the HASSLE paper.
+
+    "office-aliased" has the fixed HLOs of Experiment 2 on its floor.
+    """
+    return parse_map((resources.files(__package__) / f"{name}.txt").read_text("utf-8"), name)
 
 
 def read_map(path: str | Path) -> OfficeMap:
     """Reads a map from a UTF-8 text file."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
+        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the map {path}: {error.strerror}.") from error
@@ -65,12 +78,17 @@ def parse_map(text: str, name: str = "map") -> OfficeMap:
     )
     _check_rows(office)
     _check_goal(office)
+    if office.labels.any() and len(
+        bare := np.argwhere((office.grid == FLOOR) & (office.labels == 0))
+    ):
+        problem = "this floor cell has no digit, but others do. Label all of the floor, or none."
+        raise office.error(bare[0, 0], bare[0, 1], problem)
     return office
 
 
 def _check_rows(office: OfficeMap) -> None:
     for y, row in enumerate(office.rows):
-        if stray := re.search(r"[^#.DG]", row):
+        if stray := re.search(r"[^#.DG1-9]", row):
             problem = f"{stray[0]!r} is not a cell. {LEGEND}, with no title or comments."
             raise office.error(y, stray.start(), problem)
     lengths = [len(row) for row in office.rows]

@@ -7,7 +7,7 @@ import click
 
 import hassle_jax
 from envs_jax.errors import InputError
-from hassle_jax.cli.options import WholeNumber, set_option
+from hassle_jax.cli.options import WholeNumber, progress_option, schedule_option, set_option
 
 NUMBER = WholeNumber()
 
@@ -33,9 +33,37 @@ def main() -> None:
     """Hierarchical reinforcement learning in JAX."""
 
 
+@main.command("list")
+def list_experiments() -> None:
+    """List the experiments that can be reproduced."""
+    for name, experiment in hassle_jax.experiments().items():
+        click.echo(f"{name:<14} {experiment.title}")
+
+
+@main.command()
+@click.argument("name")
+@click.option("--seeds", type=NUMBER, show_default="the experiment's", help="Runs per curve.")
+@click.option("--steps", type=NUMBER, show_default="the experiment's", help="Steps per run.")
+@click.option(
+    "--out",
+    metavar="DIR",
+    show_default="under runs/",
+    help="The folder; finished runs in it are reused.",
+)
+@schedule_option
+@progress_option
+def reproduce(**options: Any) -> None:
+    """Make a paper's figures, and judge its claims.
+
+    NAME is one of `hassle-jax list`.
+    """
+    report = hassle_jax.reproduce(**options)
+    click.echo(f"{report}\nThe figures and report.md are in {report.folder}")
+
+
 @main.command()
 @click.argument("agent")
-@click.option("--env", default="office", help="The environment.")
+@click.option("--env", default="office", metavar="office|office-aliased", help="The environment.")
 @click.option("--map", metavar="FILE", help="A map to use in place of the environment's own.")
 @click.option(
     "--preset", default="tuned", metavar="paper|tuned", help="The settings to start from."
@@ -48,16 +76,15 @@ def main() -> None:
     "--every", type=NUMBER, show_default="steps / 100", help="Steps per reporting interval."
 )
 @click.option("--out", metavar="DIR", show_default="runs/AGENT-ENV-PRESET", help="The run folder.")
-@click.option(
-    "--schedule",
-    default="auto",
-    metavar="auto|nested|lockstep",
-    help="Nested suits a CPU, lockstep an accelerator.",
-)
+@schedule_option
 @click.option("--cores", type=int, show_default="all", help="Most cores for the nested schedule.")
-@click.option("--progress/--no-progress", default=True, help="Show a progress bar.")
+@progress_option
 def train(**options: Any) -> None:
-    """Train AGENT (hassle), and store its curves, a figure and a checkpoint."""
+    """Train one learner over many seeds.
+
+    AGENT is hassle, hassle-lstm, linear, linear-hlo, mlp or mlp-hlo. Its curves, a figure and a
+    checkpoint are stored in a run folder.
+    """
     run = hassle_jax.train(under="runs", **options)
     click.echo(hassle_jax.summarize(run))
     click.echo(f"  steps per second       {run.facts.steps_per_second:,.0f}")
@@ -69,7 +96,10 @@ def train(**options: Any) -> None:
 @set_option
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def inspect(map: str, settings: dict[str, str], as_json: bool) -> None:
-    """Print the exact figures of MAP: a file, or a built-in map (office)."""
+    """Print the exact figures of a map.
+
+    MAP is a file, or office or office-aliased.
+    """
     figures = hassle_jax.inspect_map(map, settings, progress=True)
     if as_json:
         click.echo(json.dumps(figures))

@@ -42,3 +42,12 @@ set_option = click.option(
     metavar="PATH=VALUE",
     help="Change a setting; may be repeated. `hassle-jax settings` lists them.",
 )
+schedule_option = click.option(
+    "--schedule",
+    default="auto",
+    metavar="auto|nested|lockstep",
+    help="Nested suits a CPU, lockstep an accelerator.",
+)
+progress_option = click.option(
+    "--progress/--no-progress", default=True, help="Show a progress bar."
+)

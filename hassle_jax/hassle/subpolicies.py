@@ -6,13 +6,13 @@ command is fixed during an attempt, so an attempt works on a copy of the weights
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from envs_jax.arrays import read, write
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.learning import advantage
+from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
 
 
@@ -25,8 +25,7 @@ class Subpolicies(NamedTuple):
 def init(
     key: Array, count: int, hlos: int, actions: int, features: int, spread: float, command: float
 ) -> Subpolicies:
-    shape = count, features + 2 * hlos, actions
-    weights = spread * jax.random.uniform(key, shape, jnp.float32, -1, 1)
+    weights = random_weights(key, spread, count, features + 2 * hlos, actions)
     sensor, start, subgoal = jnp.split(weights, [features, features + hlos], axis=1)
     return Subpolicies(sensor.mT, start + command, subgoal + command)
 

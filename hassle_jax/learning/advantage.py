@@ -31,8 +31,11 @@ class Approximator(Protocol):
     @property
     def outputs(self) -> Array: ...
 
+    def start(self, inputs: Array) -> Self:
+        """The same weights on an episode's first inputs."""
+
     def look(self, inputs: Array) -> Self:
-        """The same weights on other inputs."""
+        """The same weights on the next inputs."""
 
     def ascend(self, output: Array, step: Array, ahead: Self) -> Self:
         """Adds `step` times the gradient of one output, then looks at the inputs of `ahead`.

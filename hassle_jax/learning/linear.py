@@ -7,6 +7,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from envs_jax.arrays import read, write
+from hassle_jax.learning.layers import apply, one_hot
 
 
 class Linear(NamedTuple):
@@ -27,13 +28,16 @@ class Linear(NamedTuple):
     ) -> "Linear":
         return Linear(weights, biases, jnp.float32(bias_gain), inputs, weights[:, 0]).look(inputs)
 
+    def start(self, inputs: Array) -> "Linear":
+        return self.look(inputs)
+
     def look(self, inputs: Array) -> "Linear":
-        outputs = jnp.dot(self.weights, inputs, precision="highest")  # never TF32
+        outputs = apply(self.weights, inputs)
         return self._replace(inputs=inputs, outputs=sum(self.biases, outputs))
 
     def ascend(self, output: Array, step: Array, ahead: "Linear") -> "Linear":
         """The gradient of an output is the input itself."""
-        steps = jnp.where(jnp.arange(len(self.outputs)) == output, step, 0)
+        steps = one_hot(output, len(self.outputs), step)
         square = self.bias_gain * self.bias_gain
         # The update moves one output ahead by step * (x . x'), which saves a second pass.
         overlap = (self.inputs * ahead.inputs).sum() + len(self.biases) * square

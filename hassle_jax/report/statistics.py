@@ -1,11 +1,13 @@
 """Statistics over seeds. Failed seeds are never left out."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
 from hassle_jax.run.curves import Curves
+from hassle_jax.run.folder import Run
 
 CONFIDENCE = 0.95
 FAILURE_FACTOR = 10  # a seed has failed if it ends above this many times the optimum
@@ -31,17 +33,46 @@ def median(samples: np.ndarray) -> Estimate:
     return Estimate(np.median(ordered, axis=0), ordered[k], ordered[n - 1 - k], confidence)
 
 
-class Window(NamedTuple):
-    """The end of a run."""
+class Tally(NamedTuple):
+    """Counts over consecutive spans of steps."""
 
-    after: int  # it covers the steps after this one
-    goals: np.ndarray  # i64[seeds]
-    steps_per_goal: np.ndarray  # f64[seeds]; no goal counts as one
+    start: np.ndarray  # i64[spans]; a span covers the steps after this one
+    end: np.ndarray  # i64[spans]
+    episodes: np.ndarray  # i64[seeds, spans]
+    goals: np.ndarray  # i64[seeds, spans]
+
+    @property
+    def steps_per_goal(self) -> np.ndarray:
+        """A span with no goal counts one."""
+        return (self.end - self.start) / np.maximum(self.goals, 1)
 
 
-def last_sixth(curves: Curves) -> Window:
-    """The whole intervals that come closest to the last sixth of the run."""
-    starts, end = np.concatenate([[0], curves.step[:-1]]), curves.step[-1]
-    first = np.abs(6 * starts - 5 * end).argmin()
-    goals = curves.goals[:, first:].sum(axis=1)
-    return Window(int(starts[first]), goals, (end - starts[first]) / np.maximum(goals, 1))
+def pooled(curves: Curves, shortest: float) -> Tally:
+    """Joins intervals into spans of at least `shortest` steps. The last span takes any rest.
+
+    Since no goal counts as one, a short span would make any learner look good.
+    """
+    every, steps = int(curves.step[0]), int(curves.step[-1])
+    width = max(math.ceil(shortest / every), 1)
+    return _tally(curves, np.arange(max(steps // (width * every), 1)) * width, len(curves.step))
+
+
+def last_sixth(curves: Curves, by: int | None = None) -> Tally:
+    """One span: the whole intervals that come closest to the last sixth of the first `by` steps."""
+    stop = len(curves.step) if by is None else max(int((curves.step <= by).sum()), 1)
+    starts, end = np.concatenate([[0], curves.step[: stop - 1]]), curves.step[stop - 1]
+    long_enough = starts[12 * (end - starts) >= end]
+    return _tally(curves, np.abs(6 * long_enough - 5 * end).argmin(keepdims=True), stop)
+
+
+def failed(run: Run, tally: Tally) -> np.ndarray:
+    """bool[seeds, spans]. Divergence is known only for the end of a run."""
+    curves, optimum, diverged = run.curves, run.facts.optimal_steps, run.facts.diverged_seeds
+    failed = (tally.steps_per_goal > FAILURE_FACTOR * optimum) | (tally.goals == 0)
+    return failed | np.isin(curves.seed, diverged)[:, None] & (tally.end == curves.step[-1])
+
+
+def _tally(curves: Curves, firsts: np.ndarray, stop: int) -> Tally:
+    edges = np.concatenate([[0], curves.step])[[*firsts, stop]]
+    counts = (np.add.reduceat(x[:, :stop], firsts, axis=1) for x in (curves.episodes, curves.goals))
+    return Tally(edges[:-1], edges[1:], *counts)

@@ -28,10 +28,10 @@ class Summary:
     def __str__(self) -> str:
         seeds, (low, high) = len(self.steps_per_goal), self.interval
         interval = f" ({self.confidence:.0%} confidence: {low:,.1f} to {high:,.1f})" * (seeds > 1)
-        failed = self.failed_seeds
+        failed, bound = self.failed_seeds, "at least " * (2 * len(self.goalless_seeds) >= seeds)
         lines = [
             f"{self.label}, steps {self.window[0]:,} to {self.window[1]:,}",
-            f"  median steps per goal  {self.median:,.1f}{interval}",
+            f"  median steps per goal  {bound}{self.median:,.1f}{interval}",
             f"  optimum                {self.optimum:,.1f}",
             f"  failed seeds           {len(failed)} of {seeds}{_listed(failed)}",
         ]
@@ -50,19 +50,19 @@ class Summary:
 def summarize(run: Run) -> Summary:
     """Sums up the last sixth of a run."""
     window, seeds, facts = statistics.last_sixth(run.curves), run.curves.seed, run.facts
-    median = statistics.median(window.steps_per_goal)
-    slow = window.steps_per_goal > statistics.FAILURE_FACTOR * facts.optimal_steps
+    rates = window.steps_per_goal[:, 0]
+    median = statistics.median(rates)
     return Summary(
         label=run.config.label,
-        window=(window.after + 1, run.config.steps),
-        steps_per_goal=window.steps_per_goal,
+        window=(int(window.start[0]) + 1, run.config.steps),
+        steps_per_goal=rates,
         median=float(median.value),
         interval=(float(median.low), float(median.high)),
         confidence=median.confidence,
         optimum=facts.optimal_steps,
-        failed_seeds=seeds[slow | np.isin(seeds, facts.diverged_seeds)].tolist(),
+        failed_seeds=seeds[statistics.failed(run, window)[:, 0]].tolist(),
         diverged_seeds=facts.diverged_seeds,
-        goalless_seeds=seeds[window.goals == 0].tolist(),
+        goalless_seeds=seeds[window.goals[:, 0] == 0].tolist(),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from envs_jax.errors import InputError
-from envs_jax.office import Layout, Office, OfficeMap, OfficeSettings, read_map
+from envs_jax.office import Layout, Office, OfficeMap, OfficeSettings, lay_out, read_map
 from hassle_jax import catalog
 from hassle_jax.overrides import Setting, look_up, override, validate, walk
 from hassle_jax.run.loop import Loop
@@ -26,15 +26,29 @@ class Extent(BaseModel):
     steps: int = Field(ge=1, le=10**12)
     every: int | None = Field(ge=1)
 
+    @classmethod
+    def resolve(cls, fields: Mapping[str, int | None]) -> Self:
+        """Checks the fields, and fills in `every`."""
+        size = validate(cls, fields)
+        every = min(size.every or -(-size.steps // INTERVALS), size.steps)
+        if (rows := size.seeds * -(-size.steps // every)) > MAX_ROWS:
+            raise InputError(
+                f"The curves would have {rows:,} rows (seeds times intervals), and the limit is "
+                f"{MAX_ROWS:,}. Raise --every, or take fewer seeds."
+            )
+        return size.model_copy(update={"every": every})
+
 
 class Config(BaseModel):
     """Fully resolved, so that a later change to a preset or a map file cannot alter it."""
 
     model_config = ConfigDict(frozen=True)
 
+    label: str
     agent: str
     env: str
     preset: str
+    schedule: str
     seeds: int
     first_seed: int
     steps: int
@@ -50,48 +64,55 @@ class Config(BaseModel):
         preset: str,
         changes: Mapping[str, Any],
         office: OfficeMap,
+        schedule: str,
         **extent: int | None,
     ) -> Self:
         """Checks a user's choices and fills in the rest. `extent` holds the fields of `Extent`."""
-        size = validate(Extent, extent)
-        every = min(size.every or -(-size.steps // INTERVALS), size.steps)
-        if (rows := size.seeds * -(-size.steps // every)) > MAX_ROWS:
-            raise InputError(
-                f"The curves would have {rows:,} rows (seeds times intervals), and the limit is "
-                f"{MAX_ROWS:,}. Raise --every."
-            )
+        lay_out(office)  # refuses a bad map while its name and line numbers are at hand
         settings = {s.path: s.value for s in list_settings(agent, preset, changes)}
-        fields = size.model_dump() | {"every": every}
-        return cls(
-            agent=agent, env=env, preset=preset, settings=settings, map=office.rows, **fields
+        fields = Extent.resolve(extent).model_dump()
+        departures = [f"{path}={settings[path]}" for path in changes]
+        label = ", ".join(
+            [
+                f"{agent} {preset}" + f" on {Path(office.name).name}" * (office.name != "office"),
+                *departures,
+            ]
         )
+        names = {"label": label, "agent": agent, "env": env, "preset": preset, "schedule": schedule}
+        return cls.model_validate(names | fields | {"settings": settings, "map": office.rows})
 
     @property
-    def label(self) -> str:
-        return f"{self.agent} {self.preset}"
+    def layout(self) -> Layout:
+        return lay_out(OfficeMap(self.map))
 
     @property
     def seed_range(self) -> range:
         return range(self.first_seed, self.first_seed + self.seeds)
 
-    def build(self, layout: Layout) -> Loop:
+    def build(self) -> Loop:
         groups = _groups(self.agent, self.preset, self.settings)
-        env = Office.build(layout, groups["env"])
+        env = Office.build(self.layout, groups["env"])
         return Loop(env, catalog.AGENTS[self.agent].build(groups["agent"], env.spec))
 
     def differences(self, other: "Config") -> list[str]:
         """Where `other` differs, in words."""
         ours, theirs = (
-            c.model_dump(exclude={"settings", "map"}) | c.settings for c in (self, other)
+            c.model_dump(exclude={"label", "settings", "map"}) | c.settings for c in (self, other)
         )
         found = [f"{k} is {v}, not {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]
         return found + ["the map differs"] * (self.map != other.map)
 
 
-def choose_map(env: str, path: str | Path | None) -> OfficeMap:
-    """The environment's own map, or a file in its place."""
-    built_in = look_up("environment", env, catalog.MAPS)
-    return built_in() if path is None else read_map(path)
+def choose_map(env: str, map: str | Path | OfficeMap | None) -> OfficeMap:
+    """The environment's own map, or in its place a map, a file or the name of a built-in map."""
+    own = look_up("environment", env, catalog.MAPS)
+    if map is None or isinstance(map, OfficeMap):
+        return map or own()
+    return (
+        catalog.MAPS[str(map)]()
+        if map in catalog.MAPS and not Path(map).is_file()
+        else read_map(map)
+    )
 
 
 def list_settings(agent: str, preset: str, changes: Mapping[str, Any]) -> list[Setting]:

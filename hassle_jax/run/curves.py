@@ -7,8 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hassle_jax.run.loop import Sums
-
 
 class Curves(NamedTuple):
     """Counts and means cover the episodes that ended in an interval. With none, a mean is NaN."""
@@ -24,13 +22,10 @@ class Curves(NamedTuple):
     @staticmethod
     def from_totals(seed: np.ndarray, step: np.ndarray, totals: np.ndarray) -> "Curves":
         """`totals` is f64[fields of `Sums`, seeds, intervals]."""
-        sums = Sums(*totals)
-        episodes, goals = np.asarray(sums.episodes, np.int64), np.asarray(sums.goals, np.int64)
+        episodes, goals, lengths, returns, reward = totals
         count = np.where(episodes > 0, episodes, np.nan)
-        means = (np.asarray(total) / count for total in (sums.lengths, sums.returns))
-        return Curves(
-            seed, step, episodes, goals, next(means), next(means), np.asarray(sums.reward)
-        )
+        counts = episodes.astype(np.int64), goals.astype(np.int64)
+        return Curves(seed, step, *counts, lengths / count, returns / count, reward)
 
     @property
     def steps_per_goal(self) -> np.ndarray:
@@ -51,6 +46,7 @@ def read_csv(path: Path, seeds: int) -> Curves:
     table = np.loadtxt(
         path,
         delimiter=",",
+        comments=None,
         quotechar='"',
         skiprows=1,
         usecols=range(1, 1 + len(Curves._fields)),

@@ -3,8 +3,9 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -18,7 +19,7 @@ from hassle_jax.run.curves import Curves, read_csv, write_csv
 
 FORMAT = 1
 RECORD, CURVES, CHECKPOINT = "run.json", "curves.csv", "checkpoint.npz"
-LOCK, STAGING = ".lock", ".staging"
+LOCK, STAGING = ".hassle-jax.lock", ".hassle-jax.staging"
 
 
 class Facts(BaseModel):
@@ -26,7 +27,6 @@ class Facts(BaseModel):
 
     optimal_steps: float
     diverged_seeds: list[int]
-    schedule: str
     devices: list[str]
     cores: int
     versions: dict[str, str]
@@ -49,19 +49,34 @@ class Run:
         )
 
 
+class Occupied(InputError):
+    def __init__(self, problem: str) -> None:
+        super().__init__(f"{problem} Give --out a new or empty folder.")
+
+
+class StoreError(OSError):
+    """A run finished, but could not be written. It is kept in `run`."""
+
+    run: Run
+
+
 def save(run: Run, folder: Path) -> None:
     """Writes into a claimed folder. The record arrives last, so it marks a whole run."""
     staging = folder / STAGING
-    staging.mkdir(exist_ok=True)
     try:
+        staging.mkdir(exist_ok=True)
         write_csv(staging / CURVES, run.config.label, run.curves)
         np.savez(staging / CHECKPOINT, allow_pickle=False, **run.state)
         record = {"format": FORMAT, **run.facts.model_dump(), **run.config.model_dump()}
         (staging / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         for name in CURVES, CHECKPOINT, RECORD:
             (staging / name).rename(folder / name)
+    except OSError as cause:
+        error = StoreError(f"The run finished, but cannot be written to {folder}: {cause}")
+        error.run = run
+        raise error from cause
     finally:
-        shutil.rmtree(staging)
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 def load(folder: str | Path) -> Run:
@@ -77,54 +92,79 @@ def load(folder: str | Path) -> Run:
     return Run(config, facts, curves, state, folder)
 
 
-def holds_run(folder: Path, config: Config) -> bool:
-    """True if the folder holds this very run, False if it is free. Refuses any other folder."""
-    advice = "Choose another folder with --out, or empty this one."
-    if (folder / RECORD).is_file():
-        if differences := _read_record(folder)[0].differences(config):
-            shown = "; ".join(differences[:3])
-            raise InputError(f"{folder} holds another run, in which {shown}. {advice}")
-        return True
+def as_folder(out: str | Path) -> Path:
+    if out == "":
+        raise InputError("The output folder's name is empty. Write '.' for the current folder.")
+    return Path(out).expanduser()
+
+
+def require_free(folder: Path) -> None:
+    """Refuses a folder unless it is new or empty."""
     if folder.exists():
         if not folder.is_dir():
-            raise InputError(f"{folder} is a file. Give --out a new or empty folder.")
+            raise Occupied(f"{folder} is a file.")
         if names := sorted({path.name for path in folder.iterdir()} - {LOCK, STAGING}):
-            raise InputError(f"{folder} already holds other files, such as {names[0]}. {advice}")
-    return False
+            raise Occupied(f"{folder} already holds other files, such as {names[0]}.")
 
 
 @contextmanager
-def claim(folder: Path, config: Config) -> Iterator[bool]:
-    """Keeps other writers out of a folder. Yields what `holds_run` says."""
-    lock = FileLock(folder / LOCK, blocking=False)
+def writing_to(folder: Path) -> Iterator[None]:
+    """Reports a folder that cannot be made as bad input."""
     try:
-        if not holds_run(folder, config):
-            folder.mkdir(parents=True, exist_ok=True)
-            lock.acquire()
+        yield
     except Timeout:
-        raise InputError(
-            f"Another run is writing to {folder}. Choose another folder with --out."
-        ) from None
+        raise Occupied(f"Another run is writing to {folder}.") from None
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+
+
+@contextmanager
+def claim(folder: Path, config: Config) -> Iterator[Path]:
+    """Keeps other writers out of a folder, which must be free or hold this very run."""
+    lock = FileLock(folder / LOCK, blocking=False)
+    with writing_to(folder):
+        if not _holds(folder, config):
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
     try:
-        yield holds_run(folder, config)  # another writer may have finished since the first look
+        _holds(folder, config)  # another writer may have finished since the first look
+        yield folder
     finally:
         lock.release()
-        if (folder / RECORD).exists():  # from here on the record keeps writers out
+        if is_finished(folder):  # from here on the record keeps writers out
             with suppress(OSError):
                 (folder / LOCK).unlink()
 
 
-def find_free(base: Path, config: Config) -> Path:
-    """The first of `base`, `base-2`, `base-3` and so on that is new or holds this very run."""
-    folder, number = base, 1
-    while folder.exists():
-        with suppress(InputError), claim(folder, config):
-            break
-        number += 1
-        folder = base.with_name(f"{base.name}-{number}")
-    return folder
+@contextmanager
+def claim_numbered(base: Path, config: Config) -> Iterator[Path]:
+    """Claims the first of `base`, `base-2`, `base-3` and so on that it can."""
+    with ExitStack() as stack:
+        for number in count(1):
+            with suppress(Occupied):
+                folder = stack.enter_context(
+                    claim(base.with_name(base.name + f"-{number}" * (number > 1)), config)
+                )
+                break
+        yield folder
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / RECORD).is_file()
+
+
+def _holds(folder: Path, config: Config) -> bool:
+    """True if the folder holds this very run, False if it is free. Refuses any other folder."""
+    if not is_finished(folder):
+        require_free(folder)
+        return False
+    try:
+        differences = _read_record(folder)[0].differences(config)
+    except InputError as error:
+        raise Occupied(str(error)) from error
+    if differences:
+        raise Occupied(f"{folder} holds another run, in which {'; '.join(differences[:3])}.")
+    return True
 
 
 def _read_record(folder: Path) -> tuple[Config, Facts]:

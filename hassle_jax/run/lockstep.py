@@ -17,6 +17,7 @@ from hassle_jax.run.plan import Chunk, run_chunk
 from hassle_jax.run.randomness import Clock
 
 SPAN = 2**12  # steps per call
+SLOTS = 4  # segments per call; the host fetches their sums for every seed
 ROUND = 8  # steps between rounds of rare work
 
 Carry = tuple[State, Sums]
@@ -33,7 +34,7 @@ def advance(loop: Loop, state: State, seeds: Array, chunk: Chunk) -> Carry:
 
 def _segment(loop: Loop, seeds: Array, state: State, page: Array, end: Array) -> Carry:
     # The loop stands outside `vmap`; inside, it would select over the whole memory every round.
-    rounds = jax.vmap(lambda seed, carry: _round(loop, Clock(seed, page), end, *carry))
+    rounds = jax.vmap(lambda seed, carry: play_round(loop, Clock(seed, page), end, *carry))
     return lax.while_loop(
         lambda carry: (carry[0].live.offset < end).any(),
         partial(rounds, seeds),
@@ -41,7 +42,10 @@ def _segment(loop: Loop, seeds: Array, state: State, page: Array, end: Array) ->
     )
 
 
-def _round(loop: Loop, clock: Clock, end: Array, state: State, sums: Sums) -> Carry:
+def play_round(
+    loop: Loop, clock: Clock, end: Array, state: State, sums: Sums, steps: int = ROUND
+) -> Carry:
+    """Takes up to `steps` steps of one seed, with no branch."""
     live, running = state.live, state.live.offset < end
     live = select(running & live.episode_over, loop.reset(live, clock), live)
     live = loop.open(state.memory, live, clock, due=running & live.stretch_over)
@@ -49,6 +53,6 @@ def _round(loop: Loop, clock: Clock, end: Array, state: State, sums: Sums) -> Ca
     def step(live: Live, noise: Any) -> tuple[Live, None]:
         return select(~live.stretch_over & (live.offset < end), loop.step(live, noise), live), None
 
-    noise = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), loop.noise(clock, live.offset, ROUND))
+    noise = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), loop.noise(clock, live.offset, steps))
     live, _ = lax.scan(step, live, noise)
     return loop.close(state, live, sums)

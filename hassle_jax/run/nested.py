@@ -12,6 +12,7 @@ from hassle_jax.run.plan import Chunk, run_chunk
 from hassle_jax.run.randomness import Clock
 
 SPAN = 2**19  # steps per call: a fraction of a second
+SLOTS = 128  # segments per call
 BLOCK = 256  # steps whose noise is drawn together; it stays in the first-level cache
 
 Carry = tuple[State, Sums]

@@ -12,16 +12,14 @@ from envs_jax.arrays import read, write
 from hassle_jax.run.loop import State, Sums
 from hassle_jax.run.randomness import PAGE
 
-SLOTS = 128
-
 
 class Chunk(NamedTuple):
     """Consecutive segments. Each lies within one reporting interval and one page."""
 
     size: np.ndarray  # i32[], slots in use
-    page: np.ndarray  # u32[SLOTS]
-    begin: np.ndarray  # i32[SLOTS], offset in the page
-    end: np.ndarray  # i32[SLOTS]
+    page: np.ndarray  # u32[slots]
+    begin: np.ndarray  # i32[slots], offset in the page
+    end: np.ndarray  # i32[slots]
 
     @property
     def steps(self) -> int:
@@ -32,14 +30,14 @@ class Chunk(NamedTuple):
         return (self.page.astype(np.int64) * PAGE + self.begin)[: self.size] // every
 
 
-def chunks(steps: int, every: int, span: int, start: int = 0) -> Iterator[Chunk]:
+def chunks(steps: int, every: int, span: int, slots: int, start: int = 0) -> Iterator[Chunk]:
     """Covers the steps from `start`. No chunk crosses a multiple of `span`."""
     while start < steps:
         limit = min(steps, (start // span + 1) * span)
-        marks = [(start // unit + 1 + np.arange(SLOTS)) * unit for unit in (every, PAGE)]
-        stops = np.unique(np.minimum(np.concatenate(marks), limit))[:SLOTS]
+        marks = [(start // unit + 1 + np.arange(slots)) * unit for unit in (every, PAGE)]
+        stops = np.unique(np.minimum(np.concatenate(marks), limit))[:slots]
         starts = np.concatenate([[start], stops[:-1]])
-        table = np.zeros((3, SLOTS), np.int32)
+        table = np.zeros((3, slots), np.int32)
         table[:, : len(stops)] = starts // PAGE, starts % PAGE, starts % PAGE + stops - starts
         yield Chunk(np.array(len(stops), np.int32), table[0].astype(np.uint32), table[1], table[2])
         start = int(stops[-1])
@@ -59,4 +57,6 @@ def run_chunk(segment: Segment, state: State, chunk: Chunk) -> tuple[State, Sums
         state, sums = segment(state, read(chunk.page, i), read(chunk.end, i))
         return state, jax.tree.map(lambda column, x: write(column, i, value=x), table, sums)
 
-    return lax.fori_loop(jnp.int32(0), chunk.size, run_slot, (state, Sums.zeros(SLOTS, *batch)))
+    return lax.fori_loop(
+        jnp.int32(0), chunk.size, run_slot, (state, Sums.zeros(len(chunk.page), *batch))
+    )

@@ -6,27 +6,22 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from pydantic import BaseModel, Field
 from tqdm import tqdm
 
 from envs_jax.errors import InputError
-from hassle_jax.overrides import validate
+from hassle_jax.overrides import look_up
 from hassle_jax.run import lockstep, nested
 from hassle_jax.run.curves import Curves
 from hassle_jax.run.loop import Loop, State, Sums
-from hassle_jax.run.plan import chunks
+from hassle_jax.run.plan import Chunk, chunks
 
 MAX_STATE_BYTES = 4e9
 QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
-
-
-class Placement(BaseModel):
-    schedule: Literal["auto", "nested", "lockstep"]
-    cores: int | None = Field(ge=1)
+SCHEDULES = {"nested": nested, "lockstep": lockstep}
 
 
 class Programs(NamedTuple):
@@ -39,12 +34,6 @@ class Result(NamedTuple):
     curves: Curves
     state: State  # NumPy arrays, with the seeds along their first axis
     seconds: float
-
-    @property
-    def arrays(self) -> dict[str, np.ndarray]:
-        """The state by dotted path."""
-        leaves = jax.tree.leaves_with_path(self.state)
-        return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
 
     @property
     def diverged_seeds(self) -> list[int]:
@@ -61,16 +50,16 @@ class Runner:
         self, loop: Loop, seeds: range, schedule: str = "auto", cores: int | None = None
     ) -> None:
         """Checks the request. Nothing is compiled yet."""
-        placement = validate(Placement, {"schedule": schedule, "cores": cores})
-        if schedule == "auto":
-            schedule = "nested" if jax.default_backend() == "cpu" else "lockstep"
-        self.schedule, self.seeds = schedule, np.array(seeds, np.uint32)
-        self._module = nested if schedule == "nested" else lockstep
-        self.device = jax.local_devices(backend="cpu" if schedule == "nested" else None)[0]
-        self._loop = jax.device_put(jax.tree.map(_as_32_bit, loop), self.device)
+        if cores is not None and cores < 1:
+            raise InputError(f"cores = {cores}: it should be at least 1.")
+        schedule, self.seeds = choose_schedule(schedule), np.array(seeds, np.uint32)
+        self._module, self.device = SCHEDULES[schedule], default_device()
+        if schedule == "nested" and self.device.platform != "cpu":
+            self.device = jax.local_devices(backend="cpu")[0]
+        self._loop = jax.device_put(jax.tree.map(as_32_bit, loop), self.device)
         # Each compiled call takes one seed, or all of them.
         self._groups: list[Any] = list(range(len(seeds))) if schedule == "nested" else [slice(None)]
-        self.cores = min(placement.cores or _usable_cores(), len(self._groups))
+        self.cores = min(cores or _usable_cores(), len(self._groups))
         self._example = self.seeds[self._groups[0]]
         self._init = jax.jit(self._module.init).trace(self._loop, self._example)
         self._shapes = jax.tree.map(
@@ -84,7 +73,7 @@ class Runner:
         """Starts to compile in the background, if that has not happened yet."""
         if self._programs is None:
             began = time.perf_counter()
-            arguments = self._loop, self._init.out_info, self._example, next(chunks(1, 1, 1))
+            arguments = self._loop, self._init.out_info, self._example, next(self._chunks(1, 1))
             advance = jax.jit(self._module.advance, donate_argnums=1).lower(*arguments)
             init = self._init.lower()
             options = QUICK_COMPILE if self.device.platform == "cpu" else None
@@ -106,14 +95,11 @@ class Runner:
         def job(group: Any) -> Iterator[int]:
             seeds = self.seeds[group]
             state = init(self._loop, seeds)
-            for chunk in chunks(steps, every, self._module.SPAN):
+            for chunk in self._chunks(steps, every):
                 state, sums = advance(self._loop, state, seeds, chunk)
+                intervals = chunk.intervals(every)
                 for total, part in zip(totals, sums, strict=True):
-                    np.add.at(
-                        total[group].T,
-                        chunk.intervals(every),
-                        np.asarray(part)[: chunk.size].astype(float),
-                    )
+                    np.add.at(total[group].T, intervals, np.asarray(part, float)[: chunk.size])
                 yield chunk.steps * seeds.size
             for table, leaf in zip(jax.tree.leaves(final), jax.tree.leaves(state), strict=True):
                 table[group] = leaf
@@ -126,6 +112,19 @@ class Runner:
                 bar.update(done)
         curves = Curves.from_totals(self.seeds.astype(np.int64), stops, totals)
         return Result(curves, final, time.perf_counter() - began)
+
+    def _chunks(self, steps: int, every: int) -> Iterator[Chunk]:
+        return chunks(steps, every, self._module.SPAN, self._module.SLOTS)
+
+
+def choose_schedule(name: str) -> str:
+    fitting = "nested" if default_device().platform == "cpu" else "lockstep"
+    return look_up("schedule", name, {"auto": fitting} | {key: key for key in SCHEDULES})
+
+
+def default_device() -> Any:
+    """Follows `jax.default_device`."""
+    return jax.device_put(np.float32(0)).device
 
 
 def _share(jobs: Iterator[Iterator[int]], workers: int) -> Iterator[int]:
@@ -144,7 +143,7 @@ def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _as_32_bit(leaf: Any) -> Any:
+def as_32_bit(leaf: Any) -> Any:
     """Python numbers get a fixed type, whatever JAX's 64-bit mode."""
     types = {float: np.float32, int: np.int32}
     return types[type(leaf)](leaf) if type(leaf) in types else leaf

@@ -21,6 +21,7 @@ def cli(tmp_path, monkeypatch):
 def test_train_equals_the_python_call(cli, train, map_file):
     result = cli(
         f"train hassle --map {map_file} --set agent.delta=3 --seeds 3 --steps 3k --every 500"
+        " --schedule nested"
     )
     assert result.exit_code == 0
     assert "median steps per goal" in result.stdout
@@ -65,10 +66,13 @@ def test_every_listed_setting_is_described_and_settable(cli, train):
         ("hassle --set agent.hlo_noise_mode=never", "'on_change' or 'every_step'"),
         ("hassle --set env.slip=1", "env.slip"),
         ("hassle --set agent.hlos=256 --seeds 10000", "GB of state"),
+        ("hassle --env office-aliased --set agent.hlos=5", "Set agent.hlos to 10 or more"),
+        ("linear --set agent.delta=3", "Unknown setting"),
+        ("hassle --out ''", "name is empty"),
         ("hassle --seeds 0", "seeds = 0"),
         ("hassle --steps -5", "steps = -5"),
         ("hassle --every 1", "Raise --every"),
-        ("hassle --schedule fast", "'auto', 'nested' or 'lockstep'"),
+        ("hassle --schedule fast", "Choose from: auto, nested, lockstep"),
         ("hassle --cores 0", "cores = 0"),
         ("hassle --map absent.txt", "Cannot read the map absent.txt"),
     ],

@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 from envs_jax.errors import InputError
-from envs_jax.office import lay_out, parse_map, read_map
+from envs_jax.office import lay_out, paper_map, parse_map, read_map
 from helpers import TWO_ROOMS
 
 
@@ -32,6 +33,8 @@ def test_files_as_people_save_them(tmp_path, text):
         ("..\n...\nG..", "line 1, column 3: this row has 2 cells where others have 3"),
         ("...\n\nG..", "line 2, .*Remove the blank line"),
         ("My office\nG..", "line 1, column 1: 'M' is not a cell.*title"),
+        ("G1.2", "line 1, column 3: this floor cell has no digit"),
+        ("G10", "line 1, column 3: '0' is not a cell"),
         ("G. .", "line 1, column 3: ' ' is not a cell"),
         ("G.#..", r"line 1, column 4: the goal is unreachable .*2 of 3"),
         ("G#\n#.", "unreachable"),
@@ -53,3 +56,9 @@ def test_unreadable_files(tmp_path):
     ):
         with pytest.raises(InputError, match=message):
             read_map(tmp_path / name)
+
+
+def test_the_aliased_office_is_the_same_map_with_labels():
+    plain, aliased = (lay_out(paper_map(name)) for name in ("office", "office-aliased"))
+    np.testing.assert_equal(plain[:-1], aliased[:-1])
+    assert (set(plain.label), set(aliased.label[1:])) == ({0}, set(range(1, 10)))

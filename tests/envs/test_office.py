@@ -60,7 +60,7 @@ def test_every_move_and_view_matches_a_walk_on_the_text(text):
     moved = [slow.move(places[cell], *rest) for cell, *rest in cases]
     assert [(places[c], h) for c, h in zip(after.cell, after.heading, strict=True)] == moved
     for ours, theirs in zip(
-        outcome.observation, zip(*(slow.sense(*m) for m in moved), strict=True), strict=True
+        outcome.observation[:2], zip(*(slow.sense(*m) for m in moved), strict=True), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6)
 
@@ -86,7 +86,7 @@ def test_slipped_turns(action, meant):
 
 def test_sensor_noise():
     after, outcome = many_steps(state(6, 8, NORTH), RIGHT)
-    features, place = (np.asarray(x)[after.heading == EAST] for x in outcome.observation)
+    features, place = (np.asarray(x)[after.heading == EAST] for x in outcome.observation[:2])
     error = place - [2, 3, 1, 1]
     np.testing.assert_allclose(error.mean(axis=0), 0, atol=4e-4)
     np.testing.assert_allclose(error.std(axis=0), 0.05, rtol=0.01)

@@ -6,6 +6,7 @@ import pytest
 
 from hassle_jax.hassle import capabilities, high_level, subpolicies
 from hassle_jax.hassle.attempt import Attempt
+from hassle_jax.hassle.high_values import Table
 from hassle_jax.learning.advantage import Level
 
 LEVEL = Level(alpha=0.1, gamma=0.9, kappa=0.5, temperature=1)
@@ -25,7 +26,11 @@ def changes(before, after):
 
 
 def learn_high(attempt, ended=YES):
-    return changes(HIGH, high_level.learn(LEVEL, jnp.asarray(HIGH), attempt, np.int32(4), ended))
+    table, values = Table(0, hlos=5), jnp.asarray(HIGH)
+    context, now = table.look(values, None, attempt.start)
+    _, ahead = table.look(values, context, attempt.seen)
+    lesson = high_level.lesson(LEVEL, now, ahead, attempt, np.int32(4))
+    return changes(HIGH, table.update(values, context, lesson, ended))
 
 
 def test_equation_1_for_a_subgoal_that_was_reached():

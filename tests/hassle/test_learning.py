@@ -42,3 +42,12 @@ def test_the_paper_preset_holds_every_stated_parameter():
         "env.timeout": 20_000,
     }
     assert stated.items() <= {s.path: s.value for s in list_settings("hassle", "paper", {})}.items()
+
+
+@pytest.mark.parametrize(
+    ("preset", "steps", "limit"), [("paper", 9_000_000, 200), ("tuned", 3_000_000, 120)]
+)
+def test_the_lstm_learns_the_aliased_office(preset, steps, limit):
+    options = {"env": "office-aliased", "preset": preset, "steps": steps, "every": steps // 6}
+    run = hassle_jax.train("hassle-lstm", schedule="nested", progress=False, **options)
+    assert hassle_jax.summarize(run).median <= limit

@@ -31,8 +31,10 @@ def perceived(mode, place, terminated=False):
     )
     _, work = agent.init(jax.random.key(0))
     for distance in 100, 200, 300, 400:
-        work = agent.begin_episode(work, Observation(jnp.zeros(16), jnp.full(4, float(distance))))
-    observation = Observation(jnp.zeros(16), jnp.full(4, float(place)))
+        work = agent.begin_episode(
+            work, Observation(jnp.zeros(16), jnp.full(4, float(distance)), 0)
+        )
+    observation = Observation(jnp.zeros(16), jnp.full(4, float(place)), 0)
     outcome = Outcome(observation, jnp.float32(0), jnp.bool(terminated), jnp.bool(False))
     step = jax.jit(jax.vmap(lambda noise: agent.learn(work, 0, outcome, noise)[0].attempt.seen))
     return np.asarray(step(draws(agent.step_noise, 200_000)))

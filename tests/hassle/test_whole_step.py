@@ -1,12 +1,10 @@
 """The compiled agent against the slow one, on the same noise."""
 
-import jax
 import numpy as np
 import pytest
 
-from envs_jax.office import lay_out, parse_map
-from hassle_jax.run.randomness import OPEN, RESET, Clock
-from helpers import TWO_ROOMS
+from envs_jax.office import parse_map
+from helpers import LABELLED, TWO_ROOMS, Noise
 from slow import SlowHassle, SlowOffice
 
 STEPS, EVERY, SEED = 2500, 500, 7
@@ -23,51 +21,36 @@ ROUGH = {
 }
 
 
-class Noise:
-    """What the runner draws at each step."""
-
-    def __init__(self, loop):
-        clock, offsets = Clock(np.uint32(SEED), np.uint32(0)), np.arange(STEPS, dtype=np.int32)
-
-        def table(sampler, stream):
-            return jax.vmap(lambda t: sampler.draw(clock.words(stream, t, sampler.words)))(offsets)
-
-        def by_step(tree, axis):
-            tree = jax.tree.map(np.asarray, tree)
-            return lambda t: jax.tree.map(lambda x: x.take(t, axis).tolist(), tree)
-
-        self.reset = by_step(table(loop.env.reset_noise, RESET), 0)
-        self.open = by_step(table(loop.agent.open_noise, OPEN), 0)
-        self.step = by_step(loop.noise(clock, np.int32(0), STEPS), -1)
-
-
 def full_weights(sensor, start, subgoal, command_gain):
     command = np.concatenate([start, subgoal], axis=1).transpose(0, 2, 1) / command_gain
     return np.concatenate([sensor, command], axis=2).astype(float)
 
 
 @pytest.mark.parametrize(
-    ("schedule", "preset", "changes"),
+    ("schedule", "preset", "text", "changes"),
     [
-        ("nested", "paper", {}),
-        ("nested", "tuned", {}),
-        ("lockstep", "tuned", {}),
-        ("nested", "paper", {"agent.hlo_noise_mode": "every_step", "agent.hlos": 4}),
+        ("nested", "paper", TWO_ROOMS, {}),
+        ("nested", "tuned", TWO_ROOMS, {}),
+        ("lockstep", "tuned", TWO_ROOMS, {}),
+        ("nested", "paper", TWO_ROOMS, {"agent.hlo_noise_mode": "every_step", "agent.hlos": 4}),
+        ("nested", "paper", LABELLED, {}),
     ],
+    ids=["paper", "tuned", "lockstep", "every step", "labels"],
 )
-def test_every_table_and_curve_matches(train, schedule, preset, changes):
+def test_every_table_and_curve_matches(train, schedule, preset, text, changes):
     run = train(
         ROUGH | changes,
         preset=preset,
+        map=parse_map(text),
         schedule=schedule,
         seeds=1,
         first_seed=SEED,
         steps=STEPS,
         every=EVERY,
     )
-    s, loop = run.config.settings, run.config.build(lay_out(parse_map(TWO_ROOMS)))
+    s, loop = run.config.settings, run.config.build()
     first = full_weights(*loop.init(np.uint32(SEED)).memory.subpolicies, s["agent.command_gain"])
-    slow = SlowHassle(SlowOffice(TWO_ROOMS), s, first.copy(), Noise(loop))
+    slow = SlowHassle(SlowOffice(text), s, first.copy(), Noise(loop, SEED, STEPS))
     slow.train(STEPS)
 
     ends, lengths, goals = np.array(slow.episodes).T
@@ -81,9 +64,9 @@ def test_every_table_and_curve_matches(train, schedule, preset, changes):
     np.testing.assert_allclose(full_weights(*bank, s["agent.command_gain"]), slow.weights, **close)
     np.testing.assert_allclose(state["memory.high"], slow.high, **close)
     np.testing.assert_allclose(state["memory.capabilities"], slow.c, **close)
-    np.testing.assert_allclose(
-        state["live.work.codebook.models"][: len(slow.models)], slow.models, **close
-    )
+    if text == TWO_ROOMS:
+        models = state["live.work.percept.codebook.models"][: len(slow.models)]
+        np.testing.assert_allclose(models, slow.models, **close)
 
     def per_interval(values):
         return np.bincount((ends - 1) // EVERY, values, STEPS // EVERY)

@@ -48,3 +48,17 @@ def test_the_figure_shows_the_median_its_band_and_the_optimum(run):
     assert lines["optimum, 9.0"] == [9, 9]
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
     assert (band.min(), band.max()) == pytest.approx((1000 / 150, 1000))
+
+
+def test_a_short_last_interval_is_never_judged_alone(train):
+    run = train({"agent.low.alpha": 0}, steps=3001, every=1500)
+    assert hassle_jax.summarize(run).window == (1501, 3001)
+    assert hassle_jax.plot(run).axes[0].lines[0].get_xdata().tolist() == [1500, 3001]
+
+
+def test_a_run_too_short_for_any_goal_does_not_look_good(train):
+    run = train(map="office", steps=300, every=None)
+    summary = hassle_jax.summarize(run)
+    assert summary.failed_seeds == [0, 1, 2]
+    assert "at least 51.0" in str(summary)
+    assert min(hassle_jax.plot(run).axes[0].lines[0].get_ydata()) > summary.optimum

@@ -20,6 +20,7 @@ def test_what_a_folder_holds(train, tmp_path):
     assert set(contents(tmp_path)) == {"run.json", "curves.csv", "checkpoint.npz", "curve.png"}
     record = json.loads((tmp_path / "run.json").read_text())
     assert record["format"] == 1
+    assert record["label"] == "hassle tuned on rooms.txt, agent.delta=3.0"
     assert record["map"] == TWO_ROOMS.split()
     assert record["settings"]["agent.delta"] == 3
     assert record["settings"]["agent.low.alpha"] == 0.00035
@@ -36,10 +37,11 @@ def test_what_a_folder_holds(train, tmp_path):
     np.testing.assert_equal(loaded.state, run.state)
 
 
-def test_the_same_run_is_reused(train, tmp_path, monkeypatch):
+def test_the_same_run_is_reused(train, tmp_path, monkeypatch, capsys):
     first, before = train(out=tmp_path), contents(tmp_path)
     monkeypatch.setattr(Runner, "compile", None)
-    assert_same_curves(train(out=tmp_path).curves, first.curves)
+    assert_same_curves(train(out=tmp_path, progress=True).curves, first.curves)
+    assert "holds this run already" in capsys.readouterr().err
     assert contents(tmp_path) == before
 
 
@@ -48,12 +50,14 @@ def test_another_run_is_refused_with_the_difference(train, tmp_path):
     before = contents(tmp_path)
     with pytest.raises(InputError, match=r"agent\.delta is 3\.0, not 4\.0"):
         train({"agent.delta": 4}, out=tmp_path)
+    with pytest.raises(InputError, match="schedule is nested, not lockstep"):
+        train(out=tmp_path, schedule="lockstep")
     with pytest.raises(InputError, match="the map differs"):
         train(out=tmp_path, map=None)
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("name", ["thesis.tex", "curves.csv", "run.json"])
+@pytest.mark.parametrize("name", ["thesis.tex", ".lock", "curves.csv", "run.json"])
 def test_other_files_are_left_alone(train, tmp_path, name):
     (tmp_path / name).write_text("mine")
     for out in tmp_path, tmp_path / name, tmp_path / name / "below":
@@ -73,8 +77,9 @@ def test_an_interrupted_run_leaves_a_usable_folder(train, tmp_path, monkeypatch)
 
     with monkeypatch.context() as patch:
         patch.setattr(np, "savez", full_disk)
-        with pytest.raises(OSError, match="No space"):
+        with pytest.raises(OSError, match=r"cannot be written.*No space") as error:
             train(out=tmp_path)
+    assert error.value.run.curves.step[-1] == 3000
     assert train(out=tmp_path).folder == tmp_path
 
 
@@ -90,3 +95,8 @@ def test_a_damaged_file_is_named(train, tmp_path, name):
     (tmp_path / name).write_bytes(data[: len(data) // 2])
     with pytest.raises(InputError, match=f"{name} is damaged"):
         hassle_jax.load(tmp_path)
+
+
+def test_a_default_folder_in_use_is_passed_over(train, tmp_path):
+    with folder.claim_numbered(tmp_path / "hassle-office-tuned", train().config):
+        assert train(under=tmp_path).folder.name == "hassle-office-tuned-2"

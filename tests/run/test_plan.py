@@ -11,7 +11,7 @@ def test_segments_tile_the_run_within_pages_and_intervals(seed):
     start = int(rng.choice([0, 2**31 - 500, 2**32 - 500]))
     every, span = int(10 ** rng.uniform(0, 6)), 2 ** int(rng.integers(12, 20))
     steps, at = start + int(rng.integers(1, min(300 * every, 10**6))), start
-    for chunk in chunks(steps, every, span, start):
+    for chunk in chunks(steps, every, span, 128, start):
         assert 0 < chunk.steps <= span
         for i, interval in enumerate(chunk.intervals(every)):
             begin, end = (int(chunk.page[i]) * PAGE + int(x[i]) for x in (chunk.begin, chunk.end))

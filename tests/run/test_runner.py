@@ -3,11 +3,10 @@ import numpy as np
 import pytest
 
 import hassle_jax
-from envs_jax.office import lay_out, parse_map
 from hassle_jax.run import nested
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.runner import Runner
-from helpers import TWO_ROOMS, assert_same_curves
+from helpers import assert_same_curves
 
 
 def test_a_seed_is_the_same_alone_and_in_any_batch(train):
@@ -54,7 +53,7 @@ def test_the_reporting_interval_does_not_change_learning(train):
 @pytest.mark.parametrize("schedule", ["nested", "lockstep"])
 def test_a_diverged_seed_is_reported_and_harms_no_other(train, schedule, monkeypatch):
     healthy = train(seeds=3, schedule=schedule)
-    loop = healthy.config.build(lay_out(parse_map(TWO_ROOMS)))
+    loop = healthy.config.build()
 
     class Poisoned(Loop):
         def init(self, seed):
@@ -91,7 +90,7 @@ def test_numbers_are_traced_so_the_loop_is_traced_once(train, monkeypatch):
 
 
 def test_the_nested_loop_compiles_to_one_function(train):
-    loop = train().config.build(lay_out(parse_map(TWO_ROOMS)))
+    loop = train().config.build()
     text = Runner(loop, range(1), "nested").compile().result().advance.as_text()
     entry = text[text.index("\nENTRY") :]
     assert "xla_cpu_small_call" in entry

@@ -1,0 +1,69 @@
+"""The experiments that ship with the package: one TOML file each."""
+
+import math
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+# A wheel holds the files inside the package. A checkout holds them beside it.
+_PACKAGE = Path(__file__).parent
+FOLDER = (_PACKAGE if (_PACKAGE / "experiments").is_dir() else _PACKAGE.parent) / "experiments"
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Learner(Entry):
+    legend: str
+    agent: str
+    env: str
+    preset: str = "paper"
+    settings: dict[str, Any] = {}
+    colour: str = "black"  # a name in `report.style`
+    dashes: str = "-"
+
+
+class Picture(Entry):
+    kind: Literal["curves", "trajectories", "specialists"]
+    runs: list[str]
+    title: str
+    caption: str
+
+
+class Claim(Entry):
+    id: str
+    section: str
+    text: str
+    paper: str  # what the paper reports
+    quantity: str  # what we measure, in words
+    measure: str  # a function in `report.measures`
+    runs: list[str]
+    arguments: dict[str, Any] = {}
+    at_least: float = -math.inf
+    at_most: float = math.inf
+    percent: bool = False
+    every_run: bool = False  # judge the value itself, not its interval
+
+
+class Experiment(Entry):
+    """Either runs with their figures and claims, or a list of other experiments."""
+
+    title: str
+    folder: str  # experiments that share one also share their runs and their report
+    parts: list[str] = []
+    introduction: str = ""
+    seeds: int = 10
+    steps: int = 15_000_000
+    intervals: int = 300
+    runs: dict[str, Learner] = {}
+    figures: dict[str, Picture] = {}
+    claims: list[Claim] = []
+
+
+def experiments() -> dict[str, Experiment]:
+    """Every experiment that `reproduce` can run, by name."""
+    files = sorted(FOLDER.glob("*.toml"))
+    return {f.stem: Experiment.model_validate(tomllib.loads(f.read_text("utf-8"))) for f in files}

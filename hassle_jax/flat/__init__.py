@@ -1,0 +1,1 @@
+"""Flat Advantage learners: the baselines of the HASSLE paper."""

@@ -1,0 +1,86 @@
+"""What trained HASSLE agents do in the office: their HLO fields, attempts and specialists."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from envs_jax.interface import Observation
+from envs_jax.office import Layout
+from envs_jax.office.layout import GOAL_CELL
+from hassle_jax.hassle.agent import Hassle
+from hassle_jax.hassle.attempt import Attempt
+from hassle_jax.run.folder import Run
+from hassle_jax.run.loop import Live
+from hassle_jax.run.replay import replay
+from hassle_jax.run.states import from_arrays
+
+STEPS = 20_000  # watched per seed: over a hundred episodes of a good agent
+
+
+class Steps(NamedTuple):
+    """After each step. Every array is [seeds, steps]."""
+
+    cell: np.ndarray
+    start: np.ndarray
+    subgoal: np.ndarray
+    subpolicy: np.ndarray
+    seen: np.ndarray
+    duration: np.ndarray  # 1 on an attempt's first step
+    episode_over: np.ndarray
+
+    def of(self, *index: int | slice) -> "Steps":
+        return Steps(*(array[index] for array in self))
+
+
+class Behaviour:
+    """Works each part out when it is first asked for."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.layout = run, run.config.layout
+
+    @cached_property
+    def steps(self) -> Steps:
+        cell, attempt, over = replay(self.run, STEPS, _probe)
+        return Steps(
+            cell,
+            attempt.start,
+            attempt.subgoal,
+            attempt.subpolicy,
+            attempt.seen,
+            attempt.duration,
+            over,
+        )
+
+    @cached_property
+    def hlos(self) -> np.ndarray:
+        """i32[seeds, cells], each cell's HLO without noise."""
+        loop, layout = self.run.config.build(), self.layout
+        assert isinstance(loop.agent, Hassle)
+        perception = loop.agent.perception
+        places = layout.distance.astype(np.float32)
+        cells = jax.tree.map(
+            jax.numpy.asarray, Observation._make([places, places, layout.label.astype(np.int32)])
+        )
+        locate = jax.vmap(jax.vmap(perception.locate, (None, 0, 0)), (0, None, None))
+        percepts = from_arrays(loop, self.run.state).live.work.percept
+        return np.asarray(jax.jit(locate)(percepts, cells, np.arange(len(places)) == GOAL_CELL).hlo)
+
+    @cached_property
+    def rooms(self) -> np.ndarray:
+        """i32[cells]: 0 in the corridor, which holds the goal, and from 1 up behind its doors."""
+        return fields(self.layout, np.zeros(len(self.layout.ahead)))
+
+
+def fields(layout: Layout, kinds: np.ndarray) -> np.ndarray:
+    """Numbers the areas of one kind that hang together without a door. The goal's is 0."""
+    cell, direction = np.nonzero((layout.distance > 1) & (kinds[layout.ahead] == kinds[:, None]))
+    links = np.ones(len(cell)), (cell, layout.ahead[cell, direction])
+    return csgraph.connected_components(sparse.coo_array(links, shape=(len(kinds),) * 2))[1]
+
+
+def _probe(live: Live) -> tuple[jax.Array, Attempt, jax.Array]:
+    return live.world.cell, live.work.attempt, live.episode_over

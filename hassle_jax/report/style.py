@@ -1,0 +1,37 @@
+"""What the figures share."""
+
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, YELLOW, BLACK = COLOURS = (
+    "#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#F0E442", "#000000",
+)  # fmt: skip
+
+
+def steps_axis(axes: Axes, steps: int) -> None:
+    axes.set(xlabel="Steps of learning", xlim=(0, 1.01 * steps))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.2)
+
+
+def steps_per_goal_axes(axes: Axes, steps: int, optimum: float) -> None:
+    """Finishes a plot of steps per goal: a log axis, with the optimum marked."""
+    axes.axhline(optimum, color="0.3", ls=(0, (6, 3)), lw=0.8, label=f"optimum, {optimum:,.1f}")
+    axes.set(ylabel="Steps per goal", yscale="log")
+    steps_axis(axes, steps)
+    low, high = axes.get_ylim()
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+    axes.yaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
+
+
+def save_for_print(figure: Figure, stem: Path) -> None:
+    """Writes a PNG, and a PDF with the embedded TrueType fonts that publishers ask for."""
+    figure.savefig(stem.with_suffix(".png"), dpi=200)
+    with matplotlib.rc_context({"pdf.fonttype": 42}):
+        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})

@@ -1,0 +1,122 @@
+"""Runs an experiment, and writes its figures and its report."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from pydantic import ValidationError
+
+from hassle_jax.api import train
+from hassle_jax.experiment import Experiment, Picture, experiments
+from hassle_jax.overrides import look_up
+from hassle_jax.report import style
+from hassle_jax.report.behaviour import Behaviour
+from hassle_jax.report.claims import judge
+from hassle_jax.report.comparison import Line, compare
+from hassle_jax.report.document import Part, Report
+from hassle_jax.report.specialists import specialists
+from hassle_jax.report.summary import summarize
+from hassle_jax.report.trajectories import trajectories
+from hassle_jax.run import folder
+from hassle_jax.run.config import Extent
+from hassle_jax.run.folder import Occupied, Run
+from hassle_jax.run.runner import choose_schedule
+
+
+def reproduce(
+    name: str,
+    *,
+    seeds: int | None = None,
+    steps: int | None = None,
+    out: str | Path | None = None,
+    schedule: str = "auto",
+    progress: bool = True,
+) -> Report:
+    """Trains an experiment's learners, writes its figures and report, and returns the verdicts.
+
+    Args:
+        name: One of `experiments()`.
+        seeds, steps: In place of the experiment's own. Seeds count from 0.
+        out: The folder; by default one under `runs`. Finished runs in it are reused.
+        schedule, progress: As for `train`.
+    """
+    known = experiments()
+    whole = look_up("experiment", name, known)
+    parts = {part: known[part] for part in whole.parts or [name]}
+    choose_schedule(schedule)
+    extents = {part: _extent(x, seeds, steps) for part, x in parts.items()}
+    suffix = f"-{seeds}-seeds" * (seeds is not None) + f"-{steps}-steps" * (steps is not None)
+    path = Path("runs", whole.folder + suffix) if out is None else folder.as_folder(out)
+    report = _open_report(path, seeds, steps)
+    for part, experiment in parts.items():
+        runs = {}
+        for key, learner in experiment.runs.items():
+            if progress:
+                print(f"{part}: {learner.legend}", file=sys.stderr)
+            options = learner.model_dump(include={"agent", "env", "preset", "settings"})
+            options |= extents[part].model_dump()
+            runs[key] = Behaviour(
+                train(**options, out=path / "runs" / key, schedule=schedule, progress=progress)
+            )
+        for stem, picture in experiment.figures.items():
+            style.save_for_print(_draw(picture, experiment, runs), path / stem)
+        findings = [judge(claim, part, runs, experiment.steps) for claim in experiment.claims]
+        report.add(_describe(part, experiment, runs), findings)
+        report.write(path)
+    return report.model_copy(update={"folder": path})
+
+
+def _extent(experiment: Experiment, seeds: int | None, steps: int | None) -> Extent:
+    steps = experiment.steps if steps is None else steps
+    seeds = experiment.seeds if seeds is None else seeds
+    every = max(steps // experiment.intervals, 1)
+    return Extent.resolve({"seeds": seeds, "first_seed": 0, "steps": steps, "every": every})
+
+
+def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:
+    """The folder's report so far. Its claims.json marks the folder as one that we may write to."""
+    with folder.writing_to(path):
+        if not (path / "claims.json").is_file():
+            folder.require_free(path)
+            path.mkdir(parents=True, exist_ok=True)
+            Report(seeds=seeds, steps=steps).write(path)
+        try:
+            report = Report.model_validate_json((path / "claims.json").read_bytes())
+        except ValidationError:
+            raise Occupied(f"{path} holds a claims.json that this version did not write.") from None
+    if (report.seeds, report.steps) != (seeds, steps):
+        theirs = f"--seeds {report.seeds or 'unset'} and --steps {report.steps or 'unset'}"
+        raise Occupied(f"{path} holds a reproduction with {theirs}.")
+    return report
+
+
+def _draw(picture: Picture, experiment: Experiment, runs: dict[str, Behaviour]) -> Figure:
+    if picture.kind == "curves":
+        learners = {key: experiment.runs[key] for key in picture.runs}
+        lines = [
+            Line(runs[k].run, x.legend, getattr(style, x.colour.upper()), x.dashes)
+            for k, x in learners.items()
+        ]
+        return compare(lines, picture.title)
+    (behaviour,) = (runs[key] for key in picture.runs)
+    levels = summarize(behaviour.run).steps_per_goal
+    row = int(np.argsort(levels, kind="stable")[(len(levels) - 1) // 2])
+    title = f"{picture.title} (median run, seed {behaviour.run.curves.seed[row]})"
+    return (trajectories if picture.kind == "trajectories" else specialists)(behaviour, row, title)
+
+
+def _describe(name: str, experiment: Experiment, runs: dict[str, Behaviour]) -> Part:
+    return Part(
+        name=name,
+        title=experiment.title,
+        introduction=experiment.introduction,
+        runs=[[learner.legend, *_row(runs[key].run)] for key, learner in experiment.runs.items()],
+        figures={stem: picture.caption for stem, picture in experiment.figures.items()},
+    )
+
+
+def _row(run: Run) -> list[str]:
+    summary = summarize(run)
+    numbers = run.config.seeds, run.config.steps, summary.median, summary.steps_per_goal.mean()
+    return [f"{x:,.0f}" for x in (*numbers, len(summary.failed_seeds))]

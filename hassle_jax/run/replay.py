@@ -1,0 +1,47 @@
+"""Lets trained agents play on, and records every step."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from hassle_jax.run.folder import Run
+from hassle_jax.run.lockstep import play_round
+from hassle_jax.run.loop import Live, Loop, State, Sums
+from hassle_jax.run.randomness import PAGE, Clock
+from hassle_jax.run.runner import as_32_bit
+from hassle_jax.run.states import from_arrays
+
+
+def replay(run: Run, steps: int, probe: Callable[[Live], Any]) -> Any:
+    """What `probe` returns after each of up to 65,536 steps, as arrays of seeds by steps.
+
+    It starts with a new episode, on noise that training has not used. The agents go on exploring
+    and learning, as behind the curves, but the run is not changed.
+    """
+    loop = jax.tree.map(as_32_bit, run.config.build())
+    seeds, page = run.curves.seed.astype(np.uint32), np.uint32(run.config.steps // PAGE + 1)
+    return jax.device_get(_play(loop, from_arrays(loop, run.state), seeds, page, steps, probe))
+
+
+@partial(jax.jit, static_argnums=(4, 5))
+def _play(
+    loop: Loop, states: State, seeds: Array, page: Array, steps: int, probe: Callable[[Live], Any]
+) -> Any:
+    def play(state: State, seed: Array) -> Any:
+        def step(state: State, _: None) -> tuple[State, Any]:
+            state, _sums = play_round(
+                loop, Clock(seed, page), jnp.int32(PAGE), state, Sums.zeros(), 1
+            )
+            return state, probe(state.live)
+
+        live = state.live._replace(
+            offset=jnp.int32(0), stretch_over=jnp.bool(True), episode_over=jnp.bool(True)
+        )
+        return lax.scan(step, state._replace(live=live), length=steps)[1]
+
+    return jax.vmap(play)(states, seeds)
