@@ -22,6 +22,7 @@ class Learner(Entry):
     env: str
     preset: str = "paper"
     settings: dict[str, Any] = {}
+    most_steps: int = 10**12  # to look at agents before the experiment ends
     colour: str = "black"  # a name in `report.style`
     dashes: str = "-"
 
@@ -35,6 +36,7 @@ class Picture(Entry):
 
 class Claim(Entry):
     id: str
+    kind: Literal["paper", "set-up", "variant"] = "paper"
     section: str
     text: str
     paper: str  # what the paper reports
@@ -45,7 +47,7 @@ class Claim(Entry):
     at_least: float = -math.inf
     at_most: float = math.inf
     percent: bool = False
-    every_run: bool = False  # judge the value itself, not its interval
+    observed: bool = False  # it is about the runs at hand, so the interval is not judged
 
 
 class Experiment(Entry):

@@ -46,6 +46,8 @@ def reproduce(
     parts = {part: known[part] for part in whole.parts or [name]}
     choose_schedule(schedule)
     extents = {part: _extent(x, seeds, steps) for part, x in parts.items()}
+    seeds = None if all(x.seeds == seeds for x in parts.values()) else seeds
+    steps = None if all(x.steps == steps for x in parts.values()) else steps
     suffix = f"-{seeds}-seeds" * (seeds is not None) + f"-{steps}-steps" * (steps is not None)
     path = Path("runs", whole.folder + suffix) if out is None else folder.as_folder(out)
     report = _open_report(path, seeds, steps)
@@ -55,13 +57,14 @@ def reproduce(
             if progress:
                 print(f"{part}: {learner.legend}", file=sys.stderr)
             options = learner.model_dump(include={"agent", "env", "preset", "settings"})
-            options |= extents[part].model_dump()
+            options |= dict(extents[part], steps=min(extents[part].steps, learner.most_steps))
             runs[key] = Behaviour(
                 train(**options, out=path / "runs" / key, schedule=schedule, progress=progress)
             )
         for stem, picture in experiment.figures.items():
             style.save_for_print(_draw(picture, experiment, runs), path / stem)
-        findings = [judge(claim, part, runs, experiment.steps) for claim in experiment.claims]
+        full = {key: min(experiment.steps, x.most_steps) for key, x in experiment.runs.items()}
+        findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in experiment.claims]
         report.add(_describe(part, experiment, runs), findings)
         report.write(path)
     return report.model_copy(update={"folder": path})
@@ -86,7 +89,7 @@ def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:
         except ValidationError:
             raise Occupied(f"{path} holds a claims.json that this version did not write.") from None
     if (report.seeds, report.steps) != (seeds, steps):
-        theirs = f"--seeds {report.seeds or 'unset'} and --steps {report.steps or 'unset'}"
+        theirs = f"--seeds {report.seeds or 'as usual'} and --steps {report.steps or 'as usual'}"
         raise Occupied(f"{path} holds a reproduction with {theirs}.")
     return report
 
@@ -118,5 +121,12 @@ def _describe(name: str, experiment: Experiment, runs: dict[str, Behaviour]) -> 
 
 def _row(run: Run) -> list[str]:
     summary = summarize(run)
-    numbers = run.config.seeds, run.config.steps, summary.median, summary.steps_per_goal.mean()
-    return [f"{x:,.0f}" for x in (*numbers, len(summary.failed_seeds))]
+    median = "at least " * summary.censored + f"{summary.median:,.0f}"
+    mean = "at least " * bool(summary.goalless_seeds) + f"{summary.steps_per_goal.mean():,.0f}"
+    return [
+        f"{run.config.seeds:,}",
+        f"{run.config.steps:,}",
+        median,
+        mean,
+        str(len(summary.failed_seeds)),
+    ]

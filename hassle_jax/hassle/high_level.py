@@ -15,7 +15,7 @@ from hassle_jax.learning.layers import one_hot
 class Lesson(NamedTuple):
     """What an attempt teaches."""
 
-    reached: Array  # i32[]
+    reached: Array  # i32[], or -1 after a time-out, which `one_hot` turns into zeros
     step: Array  # f32[], equation 1's change to A(start, reached)
     penalty: Array  # f32[hlos], equation 2's changes to A(start, .)
     trace: Array  # f32[], how far earlier choices share in `step`: gamma, or 0 after a detour
@@ -56,7 +56,7 @@ def lesson(level: Level, now: Array, ahead: Array, attempt: Attempt, allocated: 
     penalty = level.alpha * (0 - read(now, subgoal))
 
     return Lesson(
-        reached,
+        reached=jnp.where(attempt.moved, reached, -1),
         step=jnp.where(attempt.moved, step, 0),
         penalty=one_hot(subgoal, len(now), jnp.where(attempt.missed, penalty, 0)),
         trace=jnp.where(reached == best, jnp.float32(level.gamma), 0),

@@ -74,6 +74,11 @@ class Behaviour:
         """i32[cells]: 0 in the corridor, which holds the goal, and from 1 up behind its doors."""
         return fields(self.layout, np.zeros(len(self.layout.ahead)))
 
+    @property
+    def in_room(self) -> np.ndarray:
+        """bool[seeds, steps]"""
+        return self.rooms[self.steps.cell] > 0
+
 
 def fields(layout: Layout, kinds: np.ndarray) -> np.ndarray:
     """Numbers the areas of one kind that hang together without a door. The goal's is 0."""

@@ -9,6 +9,8 @@ from hassle_jax.experiment import Claim
 from hassle_jax.report import measures
 from hassle_jax.report.behaviour import Behaviour
 
+FEWEST_SEEDS = 6  # with fewer, a median has no 95% interval
+
 
 class Finding(BaseModel):
     """An entry of claims.json. A number that is undefined or infinite is null there."""
@@ -17,6 +19,7 @@ class Finding(BaseModel):
 
     id: str
     experiment: str
+    kind: str
     section: str
     claim: str
     paper: str
@@ -29,18 +32,25 @@ class Finding(BaseModel):
 
 
 def judge(claim: Claim, experiment: str, runs: Mapping[str, Behaviour], full_steps: int) -> Finding:
+    """`full_steps` is the length that the claim's first run is meant to have."""
     used = [runs[name] for name in claim.runs]
     estimate = getattr(measures, claim.measure)(*used, **claim.arguments)
-    value, low, high = map(float, estimate[:3])
-    exact = estimate.confidence == 1 and not math.isnan(value)
-    short = not exact and used[0].run.config.steps < claim.arguments.get("by", full_steps)
-    ends = (value, value) if claim.every_run else (low, high)
+    (value, low, high), config = map(float, estimate[:3]), used[0].run.config
+    exact = estimate.confidence == 1
+    if not exact and config.steps < claim.arguments.get("by", full_steps):
+        outcome = "run too short"
+    elif not exact and config.seeds < FEWEST_SEEDS:
+        outcome = "too few seeds"
+    else:
+        ends = (value, value) if claim.observed else (low, high)
+        outcome = verdict(*ends, claim.at_least, claim.at_most)
     ours = _number(value, claim.percent)
     if not exact and not math.isnan(low):
         ours += f" ({_number(low, claim.percent)} to {_number(high, claim.percent)})"
     return Finding(
         id=claim.id,
         experiment=experiment,
+        kind=claim.kind,
         section=claim.section,
         claim=claim.text,
         paper=claim.paper,
@@ -49,12 +59,17 @@ def judge(claim: Claim, experiment: str, runs: Mapping[str, Behaviour], full_ste
         ours=ours,
         value=value,
         interval=(low, high),
-        verdict="run too short" if short else verdict(*ends, claim.at_least, claim.at_most),
+        verdict=outcome,
     )
 
 
 def verdict(low: float, high: float, at_least: float, at_most: float) -> str:
-    """Whether an interval lies inside a range, outside it, or across its edge."""
+    """Whether an interval lies inside a range, outside it, or across its edge.
+
+    NaN stands for a level that was never reached, which no claim allows.
+    """
+    if math.isnan(low):
+        return "not reproduced"
     if at_least <= low and high <= at_most:
         return "reproduced"
     return "not reproduced" if high < at_least or low > at_most else "inconclusive"
@@ -69,7 +84,7 @@ def _range(claim: Claim) -> str:
 
 def _number(x: float, percent: bool) -> str:
     if not math.isfinite(x):
-        return "undefined" if math.isnan(x) else "never"
+        return "never reached" if math.isnan(x) else "unbounded"
     if percent:
         return f"{100 * x:.3g}%"
     return f"{x:,.0f}" if x >= 100 else f"{x:.3g}"

@@ -10,10 +10,19 @@ from hassle_jax.report.claims import Finding
 
 METHOD = """\
 Each claim has a measure, and a range in which it counts as holding. Where the paper speaks in
-words, the range is our reading of them. A claim is *reproduced* if our 95% interval lies inside
-that range, *not reproduced* if it lies outside, and *inconclusive* otherwise. A claim about every
-run is judged on the runs themselves. "By N steps" means in the last sixth of N steps. Failed seeds
-always count."""
+words, the range is our reading of them: *good* is at most 250 steps per goal, three times the
+optimum, and *poor* is above 825, ten times. A claim is *reproduced* if our 95% interval lies inside
+its range, *not reproduced* if it lies outside, and *inconclusive* otherwise. A claim about a share
+of the runs, such as "always" or "usually", is judged on the share that we saw.
+
+"By N steps" means in the last sixth of N steps. Failed seeds always count. A span with no goal
+counts as one goal, so the largest figures are lower bounds. The bootstrap interval of an average
+cannot allow for a rare failure that the sample does not hold."""
+KINDS = {
+    "paper": "Claims, with the stated parameters",
+    "variant": "The same claims with other settings or levels",
+    "set-up": "Facts that the map was built to match",
+}
 
 
 class Part(BaseModel):
@@ -29,7 +38,7 @@ class Part(BaseModel):
 class Report(BaseModel):
     """The contents of claims.json."""
 
-    seeds: int | None  # the options that were given, if any
+    seeds: int | None  # null unless it departs from the experiments' own
     steps: int | None
     claims: list[Finding] = []
     parts: list[Part] = []
@@ -42,45 +51,48 @@ class Report(BaseModel):
         self.parts = sorted(parts, key=lambda p: p.name)
         self.claims = sorted(claims, key=lambda c: c.experiment)
 
-    def tally(self) -> str:
-        counts = Counter(claim.verdict for claim in self.claims).most_common()
-        return f"{len(self.claims)} checks: " + ", ".join(f"{n} {verdict}" for verdict, n in counts)
+    def by_kind(self, experiment: str | None = None) -> dict[str, list[Finding]]:
+        claims = [c for c in self.claims if experiment in (None, c.experiment)]
+        groups = {title: [c for c in claims if c.kind == kind] for kind, title in KINDS.items()}
+        return {title: group for title, group in groups.items() if group}
 
     def __str__(self) -> str:
-        lines = [f"{c.verdict:<15} {c.id:<26} {c.ours} [{c.holds_if}]" for c in self.claims]
-        return "\n".join(
-            [f"{'verdict':<15} {'claim':<26} ours (95% interval) [holds if]", *lines, self.tally()]
-        )
+        lines = []
+        for title, group in self.by_kind().items():
+            lines += [_tally(title, group)]
+            lines += [
+                f"  {c.verdict:<15} {c.id:<26} {c.ours}; holds if {c.holds_if}" for c in group
+            ]
+        return "\n".join(lines)
 
     def write(self, folder: Path) -> None:
         _replace(folder / "claims.json", self.model_dump_json(indent=2))
         _replace(folder / "report.md", "\n\n".join(self._paragraphs()))
 
     def _paragraphs(self) -> Iterable[str]:
-        yield from ("# Reproduction report", f"{self.tally()}.", METHOD)
+        tallies = "\n".join(f"- {_tally(*group)}" for group in self.by_kind().items())
+        yield from ("# Reproduction report", tallies, METHOD)
         for part in self.parts:
             yield from (f"## {part.title}", part.introduction.strip())
             yield _table(
                 ["Learner", "Seeds", "Steps", "Median steps per goal", "Mean", "Failed seeds"],
                 part.runs,
             )
-            rows = [
-                [
-                    f"{c.claim} ({c.section})",
-                    c.paper,
-                    c.measure,
-                    c.holds_if,
-                    c.ours,
-                    f"**{c.verdict}**",
-                ]
-                for c in self.claims
-                if c.experiment == part.name
-            ]
-            yield _table(
-                ["Claim (section)", "Paper", "Measure", "Holds if", "Ours", "Verdict"], rows
-            )
+            for title, group in self.by_kind(part.name).items():
+                header = ["Claim (section)", "Paper", "Measure", "Holds if", "Ours", "Verdict"]
+                yield from (f"### {title}", _table(header, list(map(_cells, group))))
+            yield "### Figures"
             for name, caption in part.figures.items():
                 yield from (f"![{name}]({name}.png)", caption.strip())
+
+
+def _tally(title: str, group: list[Finding]) -> str:
+    counts = Counter(claim.verdict for claim in group).most_common()
+    return f"{title}: " + ", ".join(f"{n} {verdict}" for verdict, n in counts)
+
+
+def _cells(c: Finding) -> list[str]:
+    return [f"{c.claim} ({c.section})", c.paper, c.measure, c.holds_if, c.ours, f"**{c.verdict}**"]
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

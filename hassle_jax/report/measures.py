@@ -8,13 +8,15 @@ from scipy import stats
 
 from envs_jax.office import exact
 from envs_jax.office.layout import GOAL_CELL
+from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.report import statistics
 from hassle_jax.report.behaviour import Behaviour, fields
 from hassle_jax.report.bootstrap import bootstrap
 from hassle_jax.report.statistics import CONFIDENCE, Estimate
 
 SPECIALIST = 0.8  # a subpolicy is the specialist for a job if it takes this share of its steps
-SMOOTHING = 100_000  # steps over which a level must hold to count as reached
+NEVER = 1e30  # quantiles cannot interpolate between infinities
+SMOOTHING = 50_000  # steps over which a level must hold to count as reached
 
 
 def states(run: Behaviour) -> Estimate:
@@ -37,11 +39,11 @@ def distinct_positions(run: Behaviour) -> Estimate:
 
 
 def hlo_count(run: Behaviour) -> Estimate:
-    return bootstrap(np.median, np.array([len(set(hlos)) - 1 for hlos in run.hlos]))
+    return statistics.median(np.array([len(set(hlos)) - 1 for hlos in run.hlos]))
 
 
 def field_count(run: Behaviour) -> Estimate:
-    return bootstrap(np.median, np.array([fields(run.layout, hlos).max() for hlos in run.hlos]))
+    return statistics.median(np.array([fields(run.layout, hlos).max() for hlos in run.hlos]))
 
 
 def mean_level(run: Behaviour, by: int) -> Estimate:
@@ -49,11 +51,18 @@ def mean_level(run: Behaviour, by: int) -> Estimate:
 
 
 def median_level(run: Behaviour, by: int) -> Estimate:
-    return bootstrap(np.median, _levels(run, by))
+    return statistics.median(_levels(run, by))
+
+
+def best_level(run: Behaviour) -> Estimate:
+    """The median over seeds of the best level that each ever held."""
+    return statistics.median(
+        statistics.pooled(run.run.curves, SMOOTHING).steps_per_goal.min(axis=1)
+    )
 
 
 def over_optimum(run: Behaviour, by: int) -> Estimate:
-    return bootstrap(np.median, _levels(run, by) / run.run.facts.optimal_steps)
+    return statistics.median(_levels(run, by) / run.run.facts.optimal_steps)
 
 
 def level_ratio(run: Behaviour, *others: Behaviour, by: int) -> Estimate:
@@ -80,54 +89,81 @@ def share_within(run: Behaviour, level: float, by: int) -> Estimate:
 def time_ratio(run: Behaviour, other: Behaviour, level: float) -> Estimate:
     """The median number of steps until `other` reaches a level, over that of `run`.
 
-    It is infinite if the median run of `other` never does, and undefined if that of `run` does not.
+    It is NaN if either median run never does.
     """
+
+    def ratio(ours: np.ndarray, theirs: np.ndarray, axis: int) -> np.ndarray:
+        a, b = np.median(ours, axis=axis), np.median(theirs, axis=axis)
+        return np.where(a > NEVER / 4, 0, b / a)
+
     times = [_steps_until(x, level) for x in (run, other)]
-    if np.isinf(np.median(times[0])):
-        return _known(np.nan)
-    # Quantiles cannot interpolate between infinities, so a huge number stands in for never.
-    ratio = bootstrap(
-        lambda a, b, axis: np.median(b, axis=axis) / np.median(a, axis=axis),
-        *np.minimum(times, 1e30),
-    )
-    return Estimate._make([*(np.where(x > 1e9, np.inf, x) for x in ratio[:3]), ratio.confidence])
+    if max(map(np.median, times)) > NEVER / 4:
+        return Estimate._make([np.nan, np.nan, np.nan, CONFIDENCE])
+    estimate = bootstrap(ratio, *times)
+    return estimate._replace(high=np.where(estimate.high > 1e9, np.inf, estimate.high))
 
 
 def room_specialist(run: Behaviour) -> Estimate:
     """The share of seeds with one specialist for the rooms."""
-    return _share(_specialist(run, run.rooms[run.steps.cell] > 0) >= 0)
+    return _share_of_learners(run, _specialist(run, run.in_room) >= 0)
 
 
 def room_specialist_only(run: Behaviour) -> Estimate:
     """The share of seeds whose room specialist also spends most of its own steps in rooms."""
-    in_room = run.rooms[run.steps.cell] > 0
-    active = run.steps.subpolicy == _specialist(run, in_room)[:, None]
-    return _share((active & in_room).sum(axis=1) > SPECIALIST * active.sum(axis=1))
+    active = run.steps.subpolicy == _specialist(run, run.in_room)[:, None]
+    return _share_of_learners(
+        run, (active & run.in_room).sum(axis=1) > SPECIALIST * active.sum(axis=1)
+    )
 
 
 def corridor_specialists(run: Behaviour) -> Estimate:
-    """The share of seeds that reach the goal with other subpolicies than the rooms' favourite."""
-    in_room = run.rooms[run.steps.cell] > 0
-    favourite = _usage(run, in_room).argmax(axis=1)
-    others = 1 - _usage(run, ~in_room)[np.arange(len(favourite)), favourite]
-    return _share((others >= SPECIALIST) & (run.steps.cell == GOAL_CELL).any(axis=1))
+    """The share of seeds that leave the corridor to other subpolicies than the rooms' favourite."""
+    favourite = _usage(run, run.in_room).argmax(axis=1)
+    others = 1 - _usage(run, ~run.in_room)[np.arange(len(favourite)), favourite]
+    return _share_of_learners(run, others >= SPECIALIST)
 
 
 def goal_specialist(run: Behaviour) -> Estimate:
-    """The share of seeds with one specialist for the steps onto the goal."""
-    return _share(_specialist(run, run.steps.cell == GOAL_CELL) >= 0)
+    """The share of seeds with a specialist for the goal that is no other job's favourite."""
+    specialist = _specialist(run, run.steps.cell == GOAL_CELL)
+    jobs = run.in_room, ~run.in_room & (run.steps.subgoal != GOAL_HLO)
+    distinct = np.all([specialist != _usage(run, job).argmax(axis=1) for job in jobs], axis=0)
+    return _share_of_learners(run, (specialist >= 0) & distinct)
+
+
+def generalists(run: Behaviour) -> Estimate:
+    """The share of seeds in which one subpolicy is the specialist for two starting HLOs or more."""
+    starts = (run.steps.start == hlo for hlo in range(run.run.config.settings["agent.hlos"]))
+    owners = np.sort([_specialist(run, job) for job in starts], axis=0)
+    return _share_of_learners(run, ((owners[1:] == owners[:-1]) & (owners[1:] >= 0)).any(axis=0))
 
 
 def tells_apart(run: Behaviour, hlo: int, subgoals: list[int]) -> Estimate:
     """The share of seeds that mostly choose `subgoals` in one HLO's fields, in reading order."""
+    right = [
+        2 * (choices & (run.steps.subgoal == subgoal)).sum(axis=1) > choices.sum(axis=1)
+        for choices, subgoal in zip(_choices_by_field(run, hlo), subgoals, strict=True)
+    ]
+    return _share_of_learners(run, np.all(right, axis=0))
+
+
+def switches_subpolicy(run: Behaviour, hlo: int) -> Estimate:
+    """The share of seeds whose favourite subpolicy differs between one HLO's two fields."""
+    first, second = (_usage(run, job).argmax(axis=1) for job in _choices_by_field(run, hlo))
+    return _share_of_learners(run, first != second)
+
+
+def _choices_by_field(run: Behaviour, hlo: int) -> list[np.ndarray]:
+    """For each field of a label, bool[seeds, steps]: an attempt starts there, under that HLO."""
     area, steps = fields(run.layout, run.layout.label), run.steps
-    # An attempt starts from the cell that the step before it ended on.
-    before = np.roll(area[steps.cell], 1, axis=1)
-    right = np.ones(len(steps.cell), bool)
-    for field, subgoal in zip(np.unique(area[run.layout.label == hlo]), subgoals, strict=True):
-        choices = (steps.duration == 1) & (steps.start == hlo) & (before == field)
-        right &= 2 * (choices & (steps.subgoal == subgoal)).sum(axis=1) > choices.sum(axis=1)
-    return _share(right)
+    before = np.roll(area[steps.cell], 1, axis=1)  # where the step before ended
+    begun = (steps.duration == 1) & (steps.start == hlo)
+    return [begun & (before == field) for field in np.unique(area[run.layout.label == hlo])]
+
+
+def _share_of_learners(run: Behaviour, events: np.ndarray) -> Estimate:
+    """A failed seed counts against: whatever it does is not a skill."""
+    return _share(events & ~statistics.failed(run.run, statistics.last_sixth(run.run.curves))[:, 0])
 
 
 def _known(value: float) -> Estimate:
@@ -146,7 +182,7 @@ def _levels(run: Behaviour, by: int) -> np.ndarray:
 
 def _steps_until(run: Behaviour, level: float) -> np.ndarray:
     spans = statistics.pooled(run.run.curves, SMOOTHING)
-    return np.where((spans.steps_per_goal <= level) & (spans.goals > 0), spans.end, np.inf).min(
+    return np.where((spans.steps_per_goal <= level) & (spans.goals > 0), spans.end, NEVER).min(
         axis=1
     )
 

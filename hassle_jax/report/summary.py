@@ -25,10 +25,15 @@ class Summary:
     diverged_seeds: list[int]
     goalless_seeds: list[int]  # no goal in the window, so their figure is only its length
 
+    @property
+    def censored(self) -> bool:
+        """Whether the median is only a lower bound."""
+        return 2 * len(self.goalless_seeds) >= len(self.steps_per_goal)
+
     def __str__(self) -> str:
         seeds, (low, high) = len(self.steps_per_goal), self.interval
         interval = f" ({self.confidence:.0%} confidence: {low:,.1f} to {high:,.1f})" * (seeds > 1)
-        failed, bound = self.failed_seeds, "at least " * (2 * len(self.goalless_seeds) >= seeds)
+        failed, bound = self.failed_seeds, "at least " * self.censored
         lines = [
             f"{self.label}, steps {self.window[0]:,} to {self.window[1]:,}",
             f"  median steps per goal  {bound}{self.median:,.1f}{interval}",

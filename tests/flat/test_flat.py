@@ -12,12 +12,12 @@ from hassle_jax.run.states import from_arrays
 from helpers import LABELLED, Noise, assert_same_curves
 from slow import SlowOffice
 
-STEPS, SEED = 1200, 3
+STEPS, SEED = 2500, 3
 SETTINGS = {
     "env.timeout": 100,
     "agent.low.alpha": 0.002,
     "agent.low.heat": 1,
-    "agent.low.temperature": 0.5,
+    "agent.low.temperature": 2,
 }
 
 

@@ -51,6 +51,11 @@ def test_only_equation_2_after_a_time_out():
     assert learn_high(attempt(1, 3, seen=1)) == {(1, 3): 1.8}
 
 
+def test_a_time_out_leaves_nothing_for_a_trace():
+    lesson = high_level.lesson(LEVEL, HIGH[1], HIGH[1], attempt(1, 3, seen=1), np.int32(4))
+    assert (lesson.reached, lesson.step, lesson.trace) == (-1, 0, 0)
+
+
 def test_the_high_level_waits_for_the_end_of_the_attempt():
     assert learn_high(attempt(1, 3, seen=2), ended=NO) == {}
 

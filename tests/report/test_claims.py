@@ -33,7 +33,7 @@ def with_levels(base, *rows):
         (0, 1.5, "inconclusive"),
         (2.1, math.inf, "not reproduced"),
         (0, 0.9, "not reproduced"),
-        (math.nan, math.nan, "inconclusive"),
+        (math.nan, math.nan, "not reproduced"),
     ],
 )
 def test_verdicts(low, high, expected):
@@ -55,21 +55,25 @@ def test_levels_and_ratios(base):
         (2 / 3, 0.0943, 0.9916), abs=1e-4
     )
     assert measures.time_ratio(fast, slow, level=250).value == 3
-    assert measures.time_ratio(fast, never, level=250).value == math.inf
+    assert measures.time_ratio(fast, slow, level=250).low == 0  # one seed never gets there
+    assert math.isnan(measures.time_ratio(fast, never, level=250).value)
+    assert measures.best_level(slow).value == 200
     assert math.isnan(measures.time_ratio(never, fast, level=250).value)
 
 
-def test_a_verdict_follows_the_data_and_the_length_of_the_run(base):
-    def finding(level, by):
+def test_a_verdict_follows_the_data_and_the_size_of_the_run(train):
+    def finding(level, by=600_000, seeds=6):
         words = dict.fromkeys(["id", "section", "text", "paper", "quantity"], "")
         claim = Claim(
             **words, measure="median_level", runs=["a"], arguments={"by": by}, at_most=125
         )
-        return judge(claim, "", {"a": with_levels(base, *[[level] * 6] * 3)}, 600_000)
+        run = with_levels(train(seeds=seeds, steps=600_000, every=100_000), *[[level] * 6] * seeds)
+        return judge(claim, "", {"a": run}, 600_000).verdict
 
-    assert finding(100, 600_000).verdict == "reproduced"
-    assert finding(200, 600_000).verdict == "not reproduced"
-    assert finding(100, 700_000).verdict == "run too short"
+    assert finding(100) == "reproduced"
+    assert finding(200) == "not reproduced"
+    assert finding(100, by=700_000) == "run too short"
+    assert finding(100, seeds=5) == "too few seeds"
 
 
 def test_fields_end_at_doors_and_at_other_labels(base):
@@ -84,25 +88,30 @@ def test_fields_end_at_doors_and_at_other_labels(base):
 def test_specialists_and_subgoals(base):
     room, annex, near, goal = (cell_at(TWO_ROOMS, *at) for at in [(1, 1), (5, 5), (5, 8), (6, 9)])
     cell = np.array([[room, room, annex, annex, near, goal]] * 3)
-    subpolicy = np.array([[1, 1, 1, 1, 2, 2], [1, 1, 1, 1, 1, 1], [1, 1, 3, 3, 2, 2]])
+    subpolicy = np.array([[1, 1, 1, 1, 2, 5], [1, 1, 1, 1, 1, 1], [1, 1, 3, 3, 2, 2]])
     subgoal = np.array([[0, 2, 2, 4, 4, 0], [0, 2, 2, 2, 2, 0], [0, 4, 4, 4, 4, 0]])
-    ones, behaviour = np.ones_like(cell), Behaviour(base)
+    ones, behaviour = np.ones_like(cell), with_levels(base, *[[20] * 6] * 3)
     behaviour.steps = Steps(cell, ones, subgoal, subpolicy, ones, ones, cell == goal)
     assert measures.room_specialist(behaviour).value == 2 / 3
     assert measures.room_specialist_only(behaviour).value == 1 / 3
     assert measures.corridor_specialists(behaviour).value == 2 / 3
-    assert measures.goal_specialist(behaviour).value == 1
+    assert measures.goal_specialist(behaviour).value == 1 / 3
+    assert measures.switches_subpolicy(behaviour, hlo=1).value == 1 / 3
     assert measures.tells_apart(behaviour, hlo=1, subgoals=[2, 4]).value == 1 / 3
 
+    behaviour.steps = behaviour.steps._replace(start=np.array([[1, 1, 3, 3, 4, 4]] * 3))
+    assert measures.generalists(behaviour).value == 2 / 3
+    failed = with_levels(base, *[[5000] * 6] * 3)
+    failed.steps = behaviour.steps
+    assert measures.room_specialist(failed).value == 0
 
-def test_a_replay_walks_the_map_as_well_as_training_ended(train):
-    run = train(steps=300_000, every=50_000)
+
+def test_a_replay_walks_the_map_as_well_as_training_ended():
+    run = hassle_jax.train(seeds=3, steps=600_000, schedule="nested", progress=False)
     behaviour = Behaviour(run)
     steps, ahead = behaviour.steps, behaviour.layout.ahead
     here, there = steps.cell[:, :-1], steps.cell[:, 1:]
     legal = (ahead[here] == there[..., None]).any(axis=-1) | (here == there)
     assert (legal | steps.episode_over[:, :-1]).all()
     replayed = steps.cell.shape[1] / (steps.cell == 0).sum(axis=1)
-    assert np.median(replayed / hassle_jax.summarize(run).steps_per_goal) == pytest.approx(
-        1, abs=0.3
-    )
+    np.testing.assert_allclose(replayed, hassle_jax.summarize(run).steps_per_goal, rtol=0.2)
