@@ -1,6 +1,6 @@
 """Searches a preset's settings with CMA-ES (needs `pip install cmaes`).
 
-    python benchmarks/search.py AGENT PRESET ENV STEPS GENERATIONS
+    python benchmarks/search.py AGENT PRESET ENV STEPS GENERATIONS [SEEDS]
 
 For `paper`, only what the paper does not state is searched. Each generation draws new seeds from
 1,000 up, so the reported seeds are never seen. The search starts from the preset as it stands. It
@@ -16,7 +16,7 @@ from cmaes import CMA
 import hassle_jax
 from hassle_jax.run.config import list_settings
 
-POPULATION, SEEDS = 10, 2
+POPULATION = 10
 
 # Each setting is searched on a scale, with a first standard deviation on that scale.
 LOG, HORIZON, PLAIN = (
@@ -54,7 +54,7 @@ MEMORY = {
 }
 
 
-def search(agent: str, preset: str, env: str, steps: int, generations: int) -> None:
+def search(agent: str, preset: str, env: str, steps: int, generations: int, seeds: int = 2) -> None:
     tuned = MEMORY if agent == "hassle-lstm" else UNSTATED | STATED
     space = {f"agent.{k}": v for k, v in (tuned if preset == "tuned" else UNSTATED).items()}
     start = {s.path: s.value for s in list_settings(agent, preset, {}) if s.path in space}
@@ -74,7 +74,7 @@ def search(agent: str, preset: str, env: str, steps: int, generations: int) -> N
             env=env,
             preset=preset,
             settings=settings(point),
-            seeds=SEEDS,
+            seeds=seeds,
             first_seed=first_seed,
             steps=steps,
             every=steps // 6,
@@ -85,7 +85,7 @@ def search(agent: str, preset: str, env: str, steps: int, generations: int) -> N
     optimizer = CMA(np.zeros(len(start)), 1.0, population_size=POPULATION, seed=0)
     for generation in range(generations):
         points = [optimizer.ask() for _ in range(POPULATION)]
-        costs = [cost(point, 1000 + SEEDS * generation) for point in points]
+        costs = [cost(point, 1000 + seeds * generation) for point in points]
         optimizer.tell(list(zip(points, costs, strict=True)))
         levels = np.exp(np.percentile(costs, [0, 50])).round().tolist()
         print(
@@ -94,4 +94,4 @@ def search(agent: str, preset: str, env: str, steps: int, generations: int) -> N
 
 
 if __name__ == "__main__":
-    search(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))
+    search(sys.argv[1], sys.argv[2], sys.argv[3], *map(int, sys.argv[4:]))
