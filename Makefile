@@ -4,9 +4,12 @@ BIN := $(VENV)/bin
 # Extra requirements for pip, such as PIN=jax==0.10.2
 PIN ?=
 
-.PHONY: run test lint bench
+.PHONY: paper train test lint bench
 
-run: $(VENV)/.installed
+paper: $(VENV)/.installed
+	$(BIN)/hassle-jax reproduce hassle-2004
+
+train: $(VENV)/.installed
 	$(BIN)/hassle-jax train hassle
 
 test: $(VENV)/.dev

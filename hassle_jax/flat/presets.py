@@ -60,12 +60,12 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     },
     "mlp-hlo": {
         "paper": MlpHloSettings(
-            low=Level(alpha=0.002, gamma=0.99, kappa=0.2, temperature=0.04, heat=2.8),
-            gains={"distance": 1.1, "door": 13.0, "goal": 2.6, "heading": 4.8},
-            initial_value=1.1,
-            initial_spread=0.022,
-            hidden_spread=0.022,
-            hlo_gain=7.1,
+            low=Level(alpha=0.002, gamma=0.99, kappa=0.2, temperature=0.088, heat=3.6),
+            gains={"distance": 1.2, "door": 3.3, "goal": 1.4, "heading": 2.6},
+            initial_value=2.5,
+            initial_spread=0.04,
+            hidden_spread=0.17,
+            hlo_gain=4.4,
         ),
         "tuned": MlpHloSettings(
             low=Level(alpha=0.0014, gamma=0.99, kappa=0.12, temperature=0.11, heat=3.1),

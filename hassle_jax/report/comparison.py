@@ -40,7 +40,7 @@ def compare(lines: Sequence[Line], title: str) -> Figure:
         for name, statistic in ("mean", np.mean), ("median", np.median):
             band = bootstrap(statistic, spans.steps_per_goal)
             axes[name].plot(x, band.value, label=legend, **look)
-            axes[name].fill_between(x, band.low, band.high, color=colour, alpha=0.14, lw=0)
+            axes[name].fill_between(x, band.low, band.high, color=colour, alpha=0.1, lw=0)
         axes["failed"].plot(x, statistics.failed(run, spans).mean(axis=0), **look)
     runs = f"{first.config.seeds:,} run{'s' * (first.config.seeds > 1)}"
     for name, heading in ("mean", f"(a) Average of {runs}"), ("median", "(b) Median"):
