@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-# The yellow is darkened, to show on white.
-BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, YELLOW, BLACK = COLOURS = (
-    "#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#B8AD1F", "#000000",
+# Wine stands in for their yellow, which is too faint on white.
+BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, WINE, BLACK = COLOURS = (
+    "#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#882255", "#000000",
 )  # fmt: skip
 
 
