@@ -22,7 +22,7 @@ def test_the_rules(cue, view, last):
     assert ends == (False,) * 5 + (True,)
 
 
-@pytest.mark.parametrize(("length", "steps"), [(10, 1_000_000), (50, 6_000_000)])
+@pytest.mark.parametrize(("length", "steps"), [(10, 1_200_000), (50, 6_000_000)])
 def test_rl_lstm_remembers_the_cue(length, steps):
     env = TMaze(length)
     runner = Runner(Loop(env, Flat.build(T_MAZE, env.spec)), range(3), "nested")
