@@ -5,37 +5,61 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from envs_jax.errors import InputError
-    from hassle_jax.api import inspect_map, train
+    from hassle_jax.api import inspect_map, merge, train
     from hassle_jax.experiment import experiments
     from hassle_jax.report.curve import plot
+    from hassle_jax.report.landscape import plot_settings
+    from hassle_jax.report.sources import frame
     from hassle_jax.report.summary import summarize
+    from hassle_jax.report.table import probability_better, summary_table
     from hassle_jax.reproduction import reproduce
-    from hassle_jax.run.folder import Run, load
+    from hassle_jax.run.results import Run, Sweep
+    from hassle_jax.search.sweeping import dry_run, sweep
+    from hassle_jax.search.tuning import tune
+    from hassle_jax.store.finished import load
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Run",
+    "Sweep",
+    "dry_run",
     "experiments",
+    "frame",
     "inspect_map",
     "load",
+    "merge",
     "plot",
+    "plot_settings",
+    "probability_better",
     "reproduce",
     "summarize",
+    "summary_table",
+    "sweep",
     "train",
+    "tune",
 ]
 
 # Imported on first use, so that `hassle-jax --help` does not wait for JAX.
 _HOMES = {
     "InputError": "envs_jax.errors",
-    "Run": "hassle_jax.run.folder",
+    "Run": "hassle_jax.run.results",
+    "Sweep": "hassle_jax.run.results",
+    "dry_run": "hassle_jax.search.sweeping",
     "experiments": "hassle_jax.experiment",
+    "frame": "hassle_jax.report.sources",
     "inspect_map": "hassle_jax.api",
-    "load": "hassle_jax.run.folder",
+    "load": "hassle_jax.store.finished",
+    "merge": "hassle_jax.api",
     "plot": "hassle_jax.report.curve",
+    "plot_settings": "hassle_jax.report.landscape",
+    "probability_better": "hassle_jax.report.table",
     "reproduce": "hassle_jax.reproduction",
     "summarize": "hassle_jax.report.summary",
+    "summary_table": "hassle_jax.report.table",
+    "sweep": "hassle_jax.search.sweeping",
     "train": "hassle_jax.api",
+    "tune": "hassle_jax.search.tuning",
 }
 
 

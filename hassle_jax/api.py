@@ -1,27 +1,20 @@
 """The calls behind the commands."""
 
-import platform
-import sys
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from functools import partial
-from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-import hassle_jax
 from envs_jax.office import OfficeMap, OfficeSettings, lay_out
 from hassle_jax.overrides import override
-from hassle_jax.run import folder
 from hassle_jax.run.config import Config, choose_map
-from hassle_jax.run.folder import Facts, Run
-from hassle_jax.run.runner import Runner, choose_schedule
-from hassle_jax.run.states import to_arrays
-
-FIGURE = "curve.png"
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.results import Run, Sweep
+from hassle_jax.store import finished, folder, merging
+from hassle_jax.training import Training
 
 
 def train(
@@ -35,10 +28,15 @@ def train(
     first_seed: int = 0,
     steps: int = 1_500_000,
     every: int | None = None,
+    eval_every: int | None = None,
+    eval_steps: int | None = None,
     out: str | Path | None = None,
     under: str | Path | None = None,
+    checkpoint_every: float | None = None,
+    device: str = "auto",
     schedule: str = "auto",
     cores: int | None = None,
+    wave: int | None = None,
     progress: bool = True,
 ) -> Run:
     """Trains one agent per seed. Bad input raises `InputError` before anything is written.
@@ -50,35 +48,48 @@ def train(
         seeds, first_seed: The seeds are `first_seed`, `first_seed + 1` and so on.
         steps: Steps per seed.
         every: Steps per reporting interval. By default there are 100 intervals.
-        out: The run folder. If it holds this very run already, that is returned.
+        eval_every, eval_steps: Every so many steps, a copy of each agent plays for `eval_steps`
+            (20,000 by default) without exploring or learning.
+        out: The run folder. A run in it is resumed, or extended by more steps or seeds.
         under: Without `out`, a folder in which to name a run folder. With neither, none is written.
+        checkpoint_every: Seconds between checkpoints. By default 10, or more if saving is slow.
+        device: "auto", "cpu", "gpu" or "tpu" for all such devices, or one of them, as "gpu:1".
         schedule: "nested" on a CPU, "lockstep" on an accelerator, or "auto" to follow the device.
         cores: The most threads that the nested schedule uses. By default, one per core.
+        wave: The most seeds that lockstep runs at once. By default, as many as fit.
         progress: Whether to show a bar on standard error.
     """
-    extent = {"seeds": seeds, "first_seed": first_seed, "steps": steps, "every": every}
-    office, schedule = choose_map(env, map), choose_schedule(schedule)
-    config = Config.resolve(agent, env, preset, settings or {}, office, schedule, **extent)
-    runner = Runner(config.build(), config.seed_range, schedule, cores)
+    placement = Placement.choose(device, schedule, cores, wave)
+    extent = Extent.resolve(
+        {"seeds": seeds, "first_seed": first_seed, "steps": steps}
+        | {"every": folder.stored_every(out) if every is None else every}
+        | {"eval_every": eval_every, "eval_steps": eval_steps}
+    )
+    office = choose_map(env, map)
+    configs = [
+        Config.choose(agent, env, preset, settings or {}, office, placement.schedule, extent)
+    ]
+    training = Training(configs, placement, checkpoint_every, progress)
     if out is not None:
-        claim = folder.claim(folder.as_folder(out), config)
-    elif under is not None:
-        claim = folder.claim_numbered(folder.as_folder(under) / f"{agent}-{env}-{preset}", config)
-    else:
-        return _run(config, runner, progress)
-    with claim as path:
-        if folder.is_finished(path):
-            run = folder.load(path)
-            if progress:
-                print(f"{path} holds this run already. Delete it to train again.", file=sys.stderr)
-        else:
-            runner.compile()
-            import_module("hassle_jax.report.curve")  # slow, so done while XLA compiles
-            run = replace(_run(config, runner, progress), folder=path)
-            folder.save(run, path)
-        if not (path / FIGURE).exists():
-            hassle_jax.plot(run, path / FIGURE)
-    return run
+        return training.in_folder(folder.claim(folder.as_folder(out), configs))[0]
+    if under is not None:
+        base = folder.as_folder(under) / f"{agent}-{env}-{preset}"
+        return training.in_folder(folder.claim_numbered(base, configs))[0]
+    return training.in_memory()[0]
+
+
+def merge(folders: Iterable[str | Path], out: str | Path) -> Run | Sweep:
+    """Joins folders that hold different seeds of the same runs into `out`, and opens it."""
+    from hassle_jax.report.files import complete
+
+    path = folder.as_folder(out)
+    runs = merging.join([Path(part).expanduser() for part in folders], path)
+    configs = [run.config for run in runs]
+    with folder.claim(path, configs):
+        if not folder.holds(path, configs):
+            finished.save(runs, path)
+            complete(runs, path)
+    return runs[0] if len(runs) == 1 else Sweep(runs)
 
 
 def inspect_map(
@@ -103,23 +114,3 @@ def inspect_map(
         "random_walk_success": exact.random_walk_success(layout, env.slip, env.timeout, track),
         "optimal_steps": exact.optimal_steps(layout, env.slip),
     }
-
-
-def _run(config: Config, runner: Runner, progress: bool) -> Run:
-    runner.compile()
-    from envs_jax.office import exact  # this too is done while XLA compiles
-
-    optimum = exact.optimal_steps(config.layout, config.settings["env.slip"])
-    result = runner.run(config.steps, config.every, progress)
-    facts = Facts(
-        optimal_steps=optimum,
-        diverged_seeds=result.diverged_seeds,
-        devices=[runner.device.device_kind],
-        cores=runner.cores,
-        versions={"hassle-jax": hassle_jax.__version__, "python": platform.python_version()}
-        | {name: version(name) for name in ("jax", "jaxlib", "numpy")},
-        compile_seconds=runner.compile().result().seconds,
-        train_seconds=result.seconds,
-        steps_per_second=config.seeds * config.steps / result.seconds,
-    )
-    return Run(config, facts, result.curves, to_arrays(result.state))

@@ -25,6 +25,9 @@ class Agent(Protocol):
     def step_noise(self) -> Sampler:
         """One draw serves both `act` and `learn`."""
 
+    def greedy(self) -> "Agent":
+        """The same agent, but neither exploring nor learning. Only traced numbers may differ."""
+
     def init(self, key: Array) -> tuple[Any, Any]:
         """Returns `(memory, work)`."""
 

@@ -51,18 +51,23 @@ def validate(model: type[Model], values: Mapping[str, Any], *prefix: str) -> Mod
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problems = (
-            f"{'.'.join(map(str, (*prefix, *e['loc'])))} = {e['input']!r}: "
-            f"{e['msg'].removeprefix('Value error, ').replace('Input', 'it')}."
-            for e in error.errors()
-        )
+        problems = [_describe(problem, prefix) for problem in error.errors()[:5]]
         raise InputError(" ".join(problems)) from None
+
+
+def _describe(problem: Mapping[str, Any], prefix: tuple[str, ...]) -> str:
+    path = ".".join(map(str, (*prefix, *problem["loc"])))
+    if problem["type"] == "missing":
+        return f"{path} is missing."
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input", "it").rstrip(".")
+    return f"{path} = {problem['input']!r}: {reason}."
 
 
 def look_up(kind: str, name: str, table: Mapping[str, Value]) -> Value:
     if name not in table:
         hint = _suggest(name, table)
-        raise InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(table)}.")
+        names = ", ".join(list(table)[:30]) + ", ..." * (len(table) > 30)
+        raise InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {names}.")
     return table[name]
 
 

@@ -18,10 +18,11 @@ from hassle_jax.report.document import Part, Report
 from hassle_jax.report.specialists import specialists
 from hassle_jax.report.summary import summarize
 from hassle_jax.report.trajectories import trajectories
-from hassle_jax.run import folder
-from hassle_jax.run.config import Extent
-from hassle_jax.run.folder import Occupied, Run
-from hassle_jax.run.runner import choose_schedule
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.results import Run
+from hassle_jax.store import folder
+from hassle_jax.store.folder import Occupied
 
 
 def reproduce(
@@ -30,7 +31,9 @@ def reproduce(
     seeds: int | None = None,
     steps: int | None = None,
     out: str | Path | None = None,
+    device: str = "auto",
     schedule: str = "auto",
+    cores: int | None = None,
     progress: bool = True,
 ) -> Report:
     """Trains an experiment's learners, writes its figures and report, and returns the verdicts.
@@ -38,13 +41,13 @@ def reproduce(
     Args:
         name: One of `experiments()`.
         seeds, steps: In place of the experiment's own. Seeds count from 0.
-        out: The folder; by default one under `runs`. Finished runs in it are reused.
-        schedule, progress: As for `train`.
+        out: The folder; by default one under `runs`. The runs in it are reused or resumed.
+        device, schedule, cores, progress: As for `train`.
     """
     known = experiments()
     whole = look_up("experiment", name, known)
     parts = {part: known[part] for part in whole.parts or [name]}
-    choose_schedule(schedule)
+    Placement.choose(device, schedule, cores)
     extents = {part: _extent(x, seeds, steps) for part, x in parts.items()}
     seeds = None if all(x.seeds == seeds for x in parts.values()) else seeds
     steps = None if all(x.steps == steps for x in parts.values()) else steps
@@ -57,10 +60,10 @@ def reproduce(
             if progress:
                 print(f"{part}: {learner.legend}", file=sys.stderr)
             options = learner.model_dump(include={"agent", "env", "preset", "settings"})
-            options |= dict(extents[part], steps=min(extents[part].steps, learner.most_steps))
-            runs[key] = Behaviour(
-                train(**options, out=path / "runs" / key, schedule=schedule, progress=progress)
-            )
+            size = extents[part]
+            options |= {"seeds": size.seeds, "steps": min(size.steps, learner.most_steps)}
+            options |= {"every": size.every, "device": device, "schedule": schedule, "cores": cores}
+            runs[key] = Behaviour(train(**options, out=path / "runs" / key, progress=progress))
         for stem, picture in experiment.figures.items():
             style.save_for_print(_draw(picture, experiment, runs), path / stem)
         full = {key: min(experiment.steps, x.most_steps) for key, x in experiment.runs.items()}
@@ -74,7 +77,7 @@ def _extent(experiment: Experiment, seeds: int | None, steps: int | None) -> Ext
     steps = experiment.steps if steps is None else steps
     seeds = experiment.seeds if seeds is None else seeds
     every = max(steps // experiment.intervals, 1)
-    return Extent.resolve({"seeds": seeds, "first_seed": 0, "steps": steps, "every": every})
+    return Extent.resolve({"seeds": seeds, "steps": steps, "every": every})
 
 
 def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:

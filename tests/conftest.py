@@ -1,6 +1,11 @@
+import os
+
+import jax
 import pytest
+from click.testing import CliRunner
 
 import hassle_jax
+from hassle_jax.cli.main import main
 from helpers import TWO_ROOMS
 
 
@@ -28,3 +33,28 @@ def train(map_file):
         return hassle_jax.train(settings=settings, **defaults | options)
 
     return train
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_compilation_cache(tmp_path_factory):
+    """Child processes share it, and the user's own is left alone."""
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = path = str(tmp_path_factory.mktemp("compiled"))
+    jax.config.update("jax_compilation_cache_dir", path)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda command: CliRunner().invoke(main, command, catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def sweep(map_file):
+    """Short sweeps on the small map."""
+
+    def sweep(out=None, **keys):
+        defaults = {"map": str(map_file), "seeds": 3, "steps": 3000, "every": 500}
+        defaults |= {"schedule": "nested", "settings": {"agent.delta": 3}}
+        return hassle_jax.sweep(defaults | keys, out=out, progress=False)
+
+    return sweep

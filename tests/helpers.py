@@ -4,7 +4,10 @@ import jax
 import numpy as np
 
 from envs_jax.office import Office, OfficeSettings, lay_out, parse_map
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.placement import Placement
 from hassle_jax.run.randomness import OPEN, RESET, Clock
+from hassle_jax.run.runner import Runner
 
 TWO_ROOMS = """\
 ############
@@ -65,8 +68,25 @@ def random_map(seed, side=9):
 def assert_same_curves(a, b, rows=slice(None)):
     """Curves `a` equal some rows of `b`, bit for bit."""
     np.testing.assert_array_equal(a.step, b.step)
-    for name in set(a._fields) - {"step"}:
+    for name in set(a._fields) - {"step", "span"}:
         np.testing.assert_array_equal(getattr(a, name), getattr(b, name)[rows], err_msg=name)
+
+
+def assert_same_run(a, b):
+    assert_same_curves(a.curves, b.curves)
+    if a.evaluation or b.evaluation:
+        assert_same_curves(a.evaluation, b.evaluation)
+    np.testing.assert_equal(a.state, b.state)
+
+
+def compiled(loop, schedule="nested", **extent):
+    runner = Runner([loop], Extent.resolve(extent), Placement.choose(schedule=schedule))
+    with runner.compiling():
+        return runner
+
+
+def contents(path):
+    return {str(f.relative_to(path)): f.read_bytes() for f in path.rglob("*") if f.is_file()}
 
 
 class Noise:

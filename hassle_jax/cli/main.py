@@ -1,15 +1,16 @@
 """The `hassle-jax` command. Heavy imports wait until a command needs them."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import click
 
 import hassle_jax
 from envs_jax.errors import InputError
-from hassle_jax.cli.options import WholeNumber, progress_option, schedule_option, set_option
+from hassle_jax.cli.options import number, placement_options, set_option, training_options
 
-NUMBER = WholeNumber()
+FROM_FILE = ["the file's"] * 3
 
 
 class Commands(click.Group):
@@ -20,6 +21,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
+        except KeyboardInterrupt:
+            ctx.exit(130)
         except (InputError, OSError) as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2 if isinstance(error, InputError) else 1)
@@ -42,22 +45,21 @@ def list_experiments() -> None:
 
 @main.command()
 @click.argument("name")
-@click.option("--seeds", type=NUMBER, show_default="the experiment's", help="Runs per curve.")
-@click.option("--steps", type=NUMBER, show_default="the experiment's", help="Steps per run.")
+@number("--seeds", "Runs per curve.", "the experiment's")
+@number("--steps", "Steps per run.", "the experiment's")
 @click.option(
     "--out",
     metavar="DIR",
     show_default="under runs/",
-    help="The folder; finished runs in it are reused.",
+    help="The folder; the runs in it are reused or resumed.",
 )
-@schedule_option
-@progress_option
+@placement_options
 def reproduce(**options: Any) -> None:
     """Make a paper's figures, and judge its claims.
 
     NAME is one of `hassle-jax list`.
     """
-    report = hassle_jax.reproduce(**options)
+    report = hassle_jax.reproduce(**{k: v for k, v in options.items() if v is not None})
     click.echo(f"{report}\nThe figures and report.md are in {report.folder}")
 
 
@@ -69,26 +71,99 @@ def reproduce(**options: Any) -> None:
     "--preset", default="tuned", metavar="paper|tuned", help="The settings to start from."
 )
 @set_option
-@click.option("--seeds", type=NUMBER, default=10, help="Number of seeds.")
-@click.option("--first-seed", type=NUMBER, default=0, help="The seeds count up from this one.")
-@click.option("--steps", type=NUMBER, default=1_500_000, help="Steps per seed; 1.5M works too.")
-@click.option(
-    "--every", type=NUMBER, show_default="steps / 100", help="Steps per reporting interval."
-)
 @click.option("--out", metavar="DIR", show_default="runs/AGENT-ENV-PRESET", help="The run folder.")
-@schedule_option
-@click.option("--cores", type=int, show_default="all", help="Most cores for the nested schedule.")
-@progress_option
+@training_options("10", "0", "1.5M")
 def train(**options: Any) -> None:
     """Train one learner over many seeds.
 
     AGENT is hassle, hassle-lstm, linear, linear-hlo, mlp or mlp-hlo. Its curves, a figure and a
-    checkpoint are stored in a run folder.
+    checkpoint are stored in a run folder. The same command resumes a run that was stopped, and
+    with --out, more steps or seeds extend it.
     """
     run = hassle_jax.train(under="runs", **options)
-    click.echo(hassle_jax.summarize(run))
-    click.echo(f"  steps per second       {run.facts.steps_per_second:,.0f}")
-    click.echo(f"  run folder             {run.folder}")
+    _report(
+        hassle_jax.summarize(run),
+        f"  steps per second       {run.facts.steps_per_second:,.0f}",
+        f"  run folder             {run.folder}",
+    )
+
+
+@main.command()
+@click.argument("file", metavar="FILE.toml")
+@click.option("--out", metavar="DIR", show_default="runs/FILE", help="The run folder.")
+@click.option("--dry-run", is_flag=True, help="Only check the file, and estimate time and memory.")
+@training_options(*FROM_FILE)
+def sweep(file: str, dry_run: bool, out: str | None = None, **options: Any) -> None:
+    """Train every seed of a grid or a random search.
+
+    The same command resumes a sweep that was stopped, and more steps or seeds extend it.
+
+    \b
+        agent = "hassle"
+        seeds = 10
+        steps = 1_500_000
+        [grid]
+        "agent.low.temperature" = [0.02, 0.033, 0.05]
+    """
+    if dry_run:
+        keys = {k: v for k, v in options.items() if k not in ("progress", "checkpoint_every")}
+        return _report(hassle_jax.dry_run(file, **keys))
+    result = hassle_jax.sweep(file, out=_named_after(file, out), **options)
+    from hassle_jax.report.table_text import to_text
+
+    rate = f"{result.facts.steps_per_second:,.0f} steps per second"
+    _report(
+        to_text(hassle_jax.summary_table(result)), "", f"{rate}. The run folder is {result.folder}"
+    )
+
+
+@main.command()
+@click.argument("file", metavar="FILE.toml|NAME")
+@click.option("--out", metavar="DIR", show_default="runs/tune-FILE", help="The folder.")
+@number("--generations", "Generations of the search.", "the file's")
+@training_options(*FROM_FILE)
+def tune(file: str, out: str | None = None, **options: Any) -> None:
+    """Search settings with CMA-ES, and report on held-out seeds.
+
+    NAME is an agent, for the search that makes its tuned preset. The same command resumes.
+    """
+    result = hassle_jax.tune(file, out=_named_after(file, out, "tune-"), **options)
+    _report(result, "", f"The settings are in {result.folder}/tuned.toml")
+
+
+@main.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True)
+@click.option(
+    "--out",
+    metavar="DIR|FILE",
+    show_default="DIR, or plots/ for several",
+    help="A folder, or a .png, .pdf or .svg file.",
+)
+@click.option(
+    "--threshold", type=float, show_default="twice the optimum", help="Steps per goal to time."
+)
+@click.option(
+    "--against", metavar="LABEL", show_default="the best", help="The run to compare with."
+)
+def plot(folders: tuple[str, ...], out: str | None, **options: Any) -> None:
+    """Draw the curves of run folders, and print their summary table."""
+    from hassle_jax.report import files, sources, table_text
+    from hassle_jax.store.folder import as_folder, writing_to
+
+    runs = sources.gather(folders)
+    summary = hassle_jax.summary_table(runs, **options)
+    path = as_folder(out if out is not None else folders[0] if len(folders) == 1 else "plots")
+    with writing_to(path):
+        written = files.write(runs, summary, path)
+    click.echo(f"{table_text.to_text(summary)}\n\nWrote {', '.join(map(str, written))}")
+
+
+@main.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True)
+@click.option("--out", metavar="DIR", required=True, help="The joint run folder.")
+def merge(folders: tuple[str, ...], out: str) -> None:
+    """Join run folders that hold different seeds of the same settings."""
+    click.echo(f"{hassle_jax.merge(folders, out)!r}"[1:-1] + f", in {out}")
 
 
 @main.command()
@@ -118,3 +193,15 @@ def settings(agent: str, preset: str) -> None:
 
     for path, value, description in list_settings(agent, preset, {}):
         click.echo(f"{path:<32} {value!s:<10} {description}")
+
+
+def _named_after(file: str, out: str | None, prefix: str = "") -> str | Path:
+    return Path("runs", prefix + Path(file).stem) if out is None else out
+
+
+def _report(*lines: object) -> None:
+    """Of several processes, only the first prints."""
+    import jax
+
+    if jax.process_index() == 0:
+        click.echo("\n".join(map(str, lines)))

@@ -1,27 +1,49 @@
 """Options that the commands share."""
 
-import re
-from decimal import Decimal
+from collections.abc import Callable
+from functools import reduce, wraps
 from typing import Any
 
 import click
 
+from envs_jax.errors import InputError
+from hassle_jax.counts import whole_number
+
+Decorator = Callable[[Any], Any]
+
 
 class WholeNumber(click.ParamType):
-    """1500000, 1_500_000, 1,500,000, 1.5e6 or 1.5M."""
-
     name = "integer"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        pattern = r"(-?(?:\d{1,3}(?:,\d{3})+|\d+(?:_\d+)*)(?:\.\d+)?(?:e\+?\d\d?)?)([km]?)"
-        if match := re.fullmatch(pattern, str(value).strip().lower()):
-            number = Decimal(match[1].replace(",", "")) * {"": 1, "k": 10**3, "m": 10**6}[match[2]]
-            # In some countries 500.000 is half a million.
-            if number == int(number) and not re.fullmatch(r".*\.\d{3}", match[0]):
-                return int(number)
-        self.fail(
-            f"{value!r} is not a whole number such as 1500000, 1_500_000 or 1.5M.", param, ctx
-        )
+        try:
+            return whole_number(str(value))
+        except InputError as error:
+            self.fail(str(error), param, ctx)
+
+
+def number(name: str, help: str, otherwise: str | None = None) -> Decorator:
+    """`otherwise` says in words what holds if the option is left out."""
+    return click.option(name, type=WholeNumber(), show_default=otherwise or False, help=help)
+
+
+def stack(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda f, option: option(f), reversed(options), command)
+
+
+def _joining(command: Callable[..., None]) -> Callable[..., None]:
+    """Joins the other processes first, and passes on only the options that were given."""
+
+    @wraps(command)
+    def join_and_run(distributed: bool, **options: Any) -> None:
+        where = [options.pop(name) for name in ("coordinator", "processes", "process_id")]
+        if distributed or where != [None] * 3:
+            from hassle_jax.run.team import join
+
+            join(*where)
+        command(**{name: value for name, value in options.items() if value is not None})
+
+    return join_and_run
 
 
 def _assignments(
@@ -42,12 +64,46 @@ set_option = click.option(
     metavar="PATH=VALUE",
     help="Change a setting; may be repeated. `hassle-jax settings` lists them.",
 )
-schedule_option = click.option(
-    "--schedule",
-    default="auto",
-    metavar="auto|nested|lockstep",
-    help="Nested suits a CPU, lockstep an accelerator.",
+placement_options = stack(
+    click.option(
+        "--device",
+        metavar="cpu|gpu|tpu|gpu:N",
+        show_default="all of the best kind",
+        help="Where to run.",
+    ),
+    click.option(
+        "--schedule",
+        metavar="auto|nested|lockstep",
+        help="Nested suits a CPU, lockstep an accelerator.",
+    ),
+    number("--cores", "Most cores for the nested schedule.", "all"),
+    click.option("--progress/--no-progress", default=True, help="Show a progress bar."),
 )
-progress_option = click.option(
-    "--progress/--no-progress", default=True, help="Show a progress bar."
-)
+
+
+def training_options(seeds: str, first_seed: str, steps: str) -> Decorator:
+    """The arguments say what holds if those options are left out."""
+    return stack(
+        number("--seeds", "Number of seeds.", seeds),
+        number("--first-seed", "The seeds count up from this one.", first_seed),
+        number("--steps", "Steps per seed; 1.5M works too.", steps),
+        number("--every", "Steps per reporting interval.", "steps / 100"),
+        number("--eval-every", "Steps between evaluations without exploration.", "none"),
+        number("--eval-steps", "Steps of each evaluation.", "20,000"),
+        click.option(
+            "--checkpoint-every",
+            type=float,
+            metavar="SECONDS",
+            show_default="10, or more if saving is slow",
+            help="Time between checkpoints.",
+        ),
+        placement_options,
+        number("--wave", "Most seeds at once in lockstep.", "as many as fit"),
+        click.option(
+            "--distributed", is_flag=True, help="Share the work within a SLURM job or a TPU pod."
+        ),
+        click.option("--coordinator", metavar="HOST:PORT", help="Elsewhere: process 0's address."),
+        number("--processes", "With --coordinator: how many share the work."),
+        number("--process-id", "With --coordinator: this one's number, from 0."),
+        _joining,
+    )

@@ -1,6 +1,6 @@
 """One Advantage learner that picks primitive actions, section 3.1 of the HASSLE paper."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import jax
@@ -60,6 +60,11 @@ class Flat:
         return Sampler(
             self.actions + 1, lambda w: StepNoise(gumbel(w[1:]), sees.draw(w[0]) if sees else None)
         )
+
+    def greedy(self) -> Self:
+        settings = self.settings.model_copy(update={"low": self.settings.low.greedy()})
+        perception = self.perception.frozen() if self.perception else None
+        return replace(self, settings=settings, perception=perception)
 
     def init(self, key: Array) -> tuple[None, Work]:
         net = self.settings.network(key, len(self.gains), self.actions)

@@ -1,6 +1,6 @@
 """HASSLE: Hierarchical Assignment of Subgoals to Subpolicies LEarning."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -73,6 +73,17 @@ class Hassle:
     def step_noise(self) -> Sampler:
         return Sampler(
             self.actions + 1, lambda w: StepNoise(gumbel(w[1:]), self.perception.draw(w[0]))
+        )
+
+    def greedy(self) -> Self:
+        s = self.settings
+        parts = {
+            "high": s.high.greedy(),
+            "capability": s.capability.greedy(),
+            "low": s.low.greedy(),
+        }
+        return replace(
+            self, settings=s.model_copy(update=parts), perception=self.perception.frozen()
         )
 
     def init(self, key: Array) -> tuple[Memory, Work]:

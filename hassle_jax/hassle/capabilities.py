@@ -7,6 +7,7 @@ from pydantic import Field
 from envs_jax.arrays import ALL, read, write
 from envs_jax.settings import Fraction, Positive, Settings
 from hassle_jax.hassle.attempt import Attempt
+from hassle_jax.learning.advantage import COLD
 
 
 class CapabilitySettings(Settings):
@@ -14,6 +15,11 @@ class CapabilitySettings(Settings):
     alpha_missed: Fraction = Field(description="learning rate of equation 4")
     gamma: Fraction = Field(description="discount per step of an attempt")
     temperature: Positive = Field(description="Boltzmann temperature over subpolicies")
+
+    def greedy(self) -> "CapabilitySettings":
+        return self.model_copy(
+            update={"alpha_reached": 0.0, "alpha_missed": 0.0, "temperature": COLD}
+        )
 
 
 def learn(settings: CapabilitySettings, table: Array, attempt: Attempt, ended: Array) -> Array:

@@ -1,6 +1,6 @@
 """From observations to perceived high-level observations (HLOs): abstraction, then noise."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, NamedTuple, Self
 
 import jax
@@ -18,6 +18,7 @@ from hassle_jax.hassle.aravq import GOAL_HLO
 
 CONFUSION_BITS = 16
 NO_CONFUSION = 2**CONFUSION_BITS
+MAX_DELTA = 1e15
 
 
 class PerceptionSettings(Settings):
@@ -28,7 +29,7 @@ class PerceptionSettings(Settings):
     hlos: Annotated[int, STATIC] = Field(
         10, ge=2, le=256, description="most HLOs, the goal included"
     )
-    delta: Annotated[Positive, Field(le=1e15)] = Field(
+    delta: Annotated[Positive, Field(le=MAX_DELTA)] = Field(
         32.0, description="distance beyond which ARAVQ allocates a new HLO"
     )
     hlo_noise: Fraction = Field(0.05, description="chance of perceiving a random HLO")
@@ -62,6 +63,10 @@ class Perception:
             )
         own = {name: getattr(settings, name) for name in PerceptionSettings.model_fields}
         return cls(PerceptionSettings(**own), spec.place_size, labels)
+
+    def frozen(self) -> Self:
+        """It allocates no more HLOs."""
+        return replace(self, settings=self.settings.model_copy(update={"delta": MAX_DELTA}))
 
     def init(self) -> Percept:
         codebook = aravq.init(self.settings.hlos, self.place_size)

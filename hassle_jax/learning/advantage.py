@@ -9,6 +9,8 @@ from pydantic import Field
 from envs_jax.arrays import largest, read
 from envs_jax.settings import Fraction, NonNegative, Positive, Settings
 
+COLD = 1e-30  # the lowest temperature
+
 
 class Level(Settings):
     """How one Advantage learner learns and explores."""
@@ -23,6 +25,9 @@ class Level(Settings):
     cooling_steps: Positive = Field(
         500_000.0, description="steps over which that factor falls to 1"
     )
+
+    def greedy(self) -> "Level":
+        return self.model_copy(update={"alpha": 0.0, "temperature": COLD, "heat": 1.0})
 
 
 class Approximator(Protocol):

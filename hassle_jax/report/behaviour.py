@@ -13,9 +13,9 @@ from envs_jax.office import Layout
 from envs_jax.office.layout import GOAL_CELL
 from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.attempt import Attempt
-from hassle_jax.run.folder import Run
 from hassle_jax.run.loop import Live
 from hassle_jax.run.replay import replay
+from hassle_jax.run.results import Run
 from hassle_jax.run.states import from_arrays
 
 STEPS = 20_000  # watched per seed: over a hundred episodes of a good agent
@@ -28,7 +28,6 @@ class Steps(NamedTuple):
     start: np.ndarray
     subgoal: np.ndarray
     subpolicy: np.ndarray
-    seen: np.ndarray
     duration: np.ndarray  # 1 on an attempt's first step
     episode_over: np.ndarray
 
@@ -50,7 +49,6 @@ class Behaviour:
             attempt.start,
             attempt.subgoal,
             attempt.subpolicy,
-            attempt.seen,
             attempt.duration,
             over,
         )

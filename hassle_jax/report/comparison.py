@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from hassle_jax.report import statistics, style
 from hassle_jax.report.bootstrap import bootstrap
-from hassle_jax.run.folder import Run
+from hassle_jax.run.results import Run
 
 POINTS = 60
 
@@ -28,7 +28,7 @@ def compare(lines: Sequence[Line], title: str) -> Figure:
     first = lines[0].run
     steps, optimum = first.config.steps, first.facts.optimal_steps
     for i, (run, legend, colour, dashes) in enumerate(lines):
-        spans = statistics.pooled(run.curves, max(steps / POINTS, 20 * optimum))
+        spans = statistics.for_plotting(run, POINTS)
         x = (spans.start + spans.end) / 2
         look: dict[str, Any] = {
             "color": colour,
@@ -44,14 +44,7 @@ def compare(lines: Sequence[Line], title: str) -> Figure:
         axes["failed"].plot(x, statistics.failed(run, spans).mean(axis=0), **look)
     runs = f"{first.config.seeds:,} run{'s' * (first.config.seeds > 1)}"
     for name, heading in ("mean", f"(a) Average of {runs}"), ("median", "(b) Median"):
-        axes[name].plot(
-            x,
-            spans.end - spans.start,
-            color="0.3",
-            ls=":",
-            lw=0.8,
-            label="ceiling: no goal counts as one",
-        )
+        style.ceiling(axes[name], x, spans.end - spans.start)
         style.steps_per_goal_axes(axes[name], steps, optimum)
         axes[name].set_title(f"{heading}, with 95% bootstrap band", loc="left", fontsize="medium")
     style.steps_axis(axes["failed"], steps)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import bdtr
 
 from hassle_jax.run.curves import Curves
-from hassle_jax.run.folder import Run
+from hassle_jax.run.results import Run
 
 CONFIDENCE = 0.95
 FAILURE_FACTOR = 10  # a seed has failed if it ends above this many times the optimum
+SHORTEST = 20  # times the level of interest, for a span that is judged by itself
 
 
 class Estimate(NamedTuple):
@@ -31,6 +32,16 @@ def median(samples: np.ndarray) -> Estimate:
     k = max(int((coverage >= CONFIDENCE).sum()) - 1, 0)
     confidence = min(float(coverage[k]), CONFIDENCE)
     return Estimate(np.median(ordered, axis=0), ordered[k], ordered[n - 1 - k], confidence)
+
+
+def iqm(samples: np.ndarray) -> float:
+    """The interquartile mean (Agarwal et al., 2021): without the best and the worst quarter."""
+    return float(iqm_of_sorted(np.sort(samples)))
+
+
+def iqm_of_sorted(ordered: np.ndarray) -> np.ndarray:
+    n = ordered.shape[-1]
+    return ordered[..., n // 4 : n - n // 4].mean(axis=-1)
 
 
 class Tally(NamedTuple):
@@ -55,6 +66,22 @@ def pooled(curves: Curves, shortest: float) -> Tally:
     every, steps = int(curves.step[0]), int(curves.step[-1])
     width = max(math.ceil(shortest / every), 1)
     return _tally(curves, np.arange(max(steps // (width * every), 1)) * width, len(curves.step))
+
+
+def for_plotting(run: Run, points: int) -> Tally:
+    return pooled(run.curves, max(SHORTEST * run.facts.optimal_steps, run.config.steps / points))
+
+
+def first_crossing(curves: Curves, threshold: float) -> np.ndarray:
+    """f64[seeds], the end of each seed's first span at or below the threshold, or infinity."""
+    spans = pooled(curves, SHORTEST * threshold)
+    below = (spans.steps_per_goal <= threshold) & (spans.goals > 0)
+    return np.where(below, spans.end, np.inf).min(axis=1)
+
+
+def levels(run: Run) -> np.ndarray:
+    """f64[seeds], steps per goal in the last sixth."""
+    return last_sixth(run.curves).steps_per_goal[:, 0]
 
 
 def last_sixth(curves: Curves, by: int | None = None) -> Tally:

@@ -3,9 +3,17 @@
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import (
+    AutoLocator,
+    EngFormatter,
+    LogLocator,
+    NullFormatter,
+    StrMethodFormatter,
+)
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 # Wine stands in for their yellow, which is too faint on white.
@@ -17,18 +25,34 @@ BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, WINE, BLACK = COLOURS = (
 def steps_axis(axes: Axes, steps: int) -> None:
     axes.set(xlabel="Steps of learning", xlim=(0, 1.01 * steps))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    plain_frame(axes)
+
+
+def plain_frame(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)
 
 
-def steps_per_goal_axes(axes: Axes, steps: int, optimum: float) -> None:
-    """Finishes a plot of steps per goal: a log axis, with the optimum marked."""
-    axes.axhline(optimum, color="0.3", ls=(0, (6, 3)), lw=0.8, label=f"optimum, {optimum:,.1f}")
+def steps_per_goal_axes(axes: Axes, steps: int, optimum: float, several: bool = False) -> None:
+    """Finishes a plot of steps per goal: a log axis, with the lowest optimum marked."""
+    label = "lowest " * several + f"optimum, {optimum:,.1f}"
+    axes.axhline(optimum, color="0.3", ls=(0, (6, 3)), lw=0.8, label=label)
     axes.set(ylabel="Steps per goal", yscale="log")
     steps_axis(axes, steps)
-    low, high = axes.get_ylim()
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
-    axes.yaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
+    plain_log_ticks(axes.yaxis)
+
+
+def plain_log_ticks(axis: Axis, dense: float = 1000) -> None:
+    """Ordinary numbers on a log axis. One that spans less than `dense` gets more of them."""
+    low, high = axis.get_view_interval()
+    locator = LogLocator(subs=(1, 2, 5) if high < dense * low else (1,))
+    axis.set_major_locator(locator if high > 5 * low else AutoLocator())
+    axis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
+
+
+def ceiling(axes: Axes, step: np.ndarray, span: np.ndarray) -> None:
+    marker, label = "^" * (len(step) < 5), "ceiling: no goal counts as one"
+    axes.plot(step, span, color="0.2", ls=":", lw=0.9, marker=marker, label=label)
 
 
 def save_for_print(figure: Figure, stem: Path) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hassle_jax.report import statistics
-from hassle_jax.run.folder import Run
+from hassle_jax.run.results import Run
 
 LISTED = 20  # seeds that are named in a line of text
 
@@ -24,6 +24,7 @@ class Summary:
     failed_seeds: list[int]
     diverged_seeds: list[int]
     goalless_seeds: list[int]  # no goal in the window, so their figure is only its length
+    evaluation: tuple[int, float] | None  # the step of the last one, and its median
 
     @property
     def censored(self) -> bool:
@@ -40,6 +41,9 @@ class Summary:
             f"  optimum                {self.optimum:,.1f}",
             f"  failed seeds           {len(failed)} of {seeds}{_listed(failed)}",
         ]
+        if self.evaluation:
+            step, median = self.evaluation
+            lines.insert(2, f"  without exploration    {median:,.1f} at step {step:,}")
         if self.diverged_seeds:
             lines.append(
                 f"  diverged               {len(self.diverged_seeds)}{_listed(self.diverged_seeds)}"
@@ -57,6 +61,7 @@ def summarize(run: Run) -> Summary:
     window, seeds, facts = statistics.last_sixth(run.curves), run.curves.seed, run.facts
     rates = window.steps_per_goal[:, 0]
     median = statistics.median(rates)
+    tests = run.evaluation
     return Summary(
         label=run.config.label,
         window=(int(window.start[0]) + 1, run.config.steps),
@@ -68,6 +73,9 @@ def summarize(run: Run) -> Summary:
         failed_seeds=seeds[statistics.failed(run, window)[:, 0]].tolist(),
         diverged_seeds=facts.diverged_seeds,
         goalless_seeds=seeds[window.goals[:, 0] == 0].tolist(),
+        evaluation=(int(tests.step[-1]), float(np.median(tests.steps_per_goal[:, -1])))
+        if tests
+        else None,
     )
 
 

@@ -1,1 +1,1 @@
-"""The loop, its schedules, and the run folder."""
+"""The loop, its schedules, and the host code that drives them."""

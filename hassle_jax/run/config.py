@@ -1,63 +1,39 @@
 """All that decides a run's result."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from envs_jax.errors import InputError
 from envs_jax.office import Layout, Office, OfficeMap, OfficeSettings, lay_out, read_map
 from hassle_jax import catalog
-from hassle_jax.overrides import Setting, look_up, override, validate, walk
+from hassle_jax.overrides import Setting, look_up, override, walk
+from hassle_jax.run.extent import Extent
 from hassle_jax.run.loop import Loop
 
-INTERVALS = 100
-MAX_ROWS = 4_000_000
+MAY_GROW = {"seeds", "first_seed", "steps"}
+
+# The runs of a sweep share their map's tables. Maps are equal if their rows are.
+_layout = lru_cache(256)(lay_out)
 
 
-class Extent(BaseModel):
-    """Which seeds run, and for how long."""
-
-    model_config = ConfigDict(frozen=True)
-
-    seeds: int = Field(ge=1, le=1_000_000)
-    first_seed: int = Field(ge=0, le=4_000_000_000)
-    steps: int = Field(ge=1, le=10**12)
-    every: int | None = Field(ge=1)
-
-    @classmethod
-    def resolve(cls, fields: Mapping[str, int | None]) -> Self:
-        """Checks the fields, and fills in `every`."""
-        size = validate(cls, fields)
-        every = min(size.every or -(-size.steps // INTERVALS), size.steps)
-        if (rows := size.seeds * -(-size.steps // every)) > MAX_ROWS:
-            raise InputError(
-                f"The curves would have {rows:,} rows (seeds times intervals), and the limit is "
-                f"{MAX_ROWS:,}. Raise --every, or take fewer seeds."
-            )
-        return size.model_copy(update={"every": every})
-
-
-class Config(BaseModel):
+class Config(Extent):
     """Fully resolved, so that a later change to a preset or a map file cannot alter it."""
-
-    model_config = ConfigDict(frozen=True)
 
     label: str
     agent: str
     env: str
     preset: str
     schedule: str
-    seeds: int
-    first_seed: int
-    steps: int
-    every: int
+    varied: dict[str, Any] = Field(default_factory=dict)  # what a sweep chose for this run
     settings: dict[str, Any]  # every one, by dotted path
     map: tuple[str, ...]
 
     @classmethod
-    def resolve(
+    def choose(
         cls,
         agent: str,
         env: str,
@@ -65,40 +41,34 @@ class Config(BaseModel):
         changes: Mapping[str, Any],
         office: OfficeMap,
         schedule: str,
-        **extent: int | None,
-    ) -> Self:
-        """Checks a user's choices and fills in the rest. `extent` holds the fields of `Extent`."""
-        lay_out(office)  # refuses a bad map while its name and line numbers are at hand
+        extent: Extent,
+    ) -> "Config":
+        """Checks a user's choices and fills in the rest."""
+        _layout(office)  # refuses a bad map while its name and line numbers are at hand
         settings = {s.path: s.value for s in list_settings(agent, preset, changes)}
-        fields = Extent.resolve(extent).model_dump()
-        departures = [f"{path}={settings[path]}" for path in changes]
-        label = ", ".join(
-            [
-                f"{agent} {preset}" + f" on {Path(office.name).name}" * (office.name != "office"),
-                *departures,
-            ]
-        )
+        place = f" on {Path(office.name).name}" * (office.name != "office")
+        label = ", ".join([f"{agent} {preset}{place}", *(f"{k}={settings[k]}" for k in changes)])
         names = {"label": label, "agent": agent, "env": env, "preset": preset, "schedule": schedule}
-        return cls.model_validate(names | fields | {"settings": settings, "map": office.rows})
+        fields: dict[str, Any] = dict(extent) | names
+        return cls.model_construct(**fields, settings=settings, map=office.rows)
 
     @property
     def layout(self) -> Layout:
-        return lay_out(OfficeMap(self.map))
+        return _layout(OfficeMap(self.map))
 
     @property
-    def seed_range(self) -> range:
-        return range(self.first_seed, self.first_seed + self.seeds)
+    def optimal_steps(self) -> float:
+        return _optimum(self.map, self.settings["env.slip"])
 
     def build(self) -> Loop:
         groups = _groups(self.agent, self.preset, self.settings)
-        env = Office.build(self.layout, groups["env"])
+        env = replace(_office(self.map, groups["env"].goal_range), settings=groups["env"])
         return Loop(env, catalog.AGENTS[self.agent].build(groups["agent"], env.spec))
 
     def differences(self, other: "Config") -> list[str]:
-        """Where `other` differs, in words."""
-        ours, theirs = (
-            c.model_dump(exclude={"label", "settings", "map"}) | c.settings for c in (self, other)
-        )
+        """Where `other` differs in more than its seeds and its length, in words."""
+        ignored = {"label", "varied", "settings", "map", *MAY_GROW}
+        ours, theirs = (c.model_dump(exclude=ignored) | c.settings for c in (self, other))
         found = [f"{k} is {v}, not {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]
         return found + ["the map differs"] * (self.map != other.map)
 
@@ -123,3 +93,15 @@ def list_settings(agent: str, preset: str, changes: Mapping[str, Any]) -> list[S
 def _groups(agent: str, preset: str, changes: Mapping[str, Any]) -> dict[str, Any]:
     presets = look_up("agent", agent, catalog.AGENTS).presets
     return override({"agent": look_up("preset", preset, presets), "env": OfficeSettings()}, changes)
+
+
+@lru_cache(256)
+def _office(rows: tuple[str, ...], goal_range: int) -> Office:
+    return Office.build(_layout(OfficeMap(rows)), OfficeSettings(goal_range=goal_range))
+
+
+@lru_cache(4096)
+def _optimum(rows: tuple[str, ...], slip: float) -> float:
+    from envs_jax.office import exact  # SciPy's solvers are slow to import
+
+    return exact.optimal_steps(_layout(OfficeMap(rows)), slip)

@@ -4,8 +4,9 @@ A seed whose stretch ends waits for the next round. Its noise is keyed by its ow
 waiting does not change what it does.
 """
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,21 +24,42 @@ ROUND = 8  # steps between rounds of rare work
 Carry = tuple[State, Sums]
 
 
-def init(loop: Loop, seeds: Array) -> State:
-    return jax.vmap(loop.init)(seeds)
+class Batch(NamedTuple):
+    """A loop for each lane. Each of its numbers is in one of two trees, and None in the other."""
+
+    shared: Any
+    own: Any  # with lanes along the first axis
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """`function(loop, *arguments)` for each lane."""
+
+        def call(own: Any, *arguments: Any) -> Any:
+            loop = jax.tree.map(
+                lambda a, b: b if a is None else a, self.shared, own, is_leaf=lambda x: x is None
+            )
+            return function(loop, *arguments)
+
+        return jax.vmap(call)(self.own, *arguments)
 
 
-def advance(loop: Loop, state: State, seeds: Array, chunk: Chunk) -> Carry:
-    """Runs one chunk of every seed."""
-    return run_chunk(partial(_segment, loop, seeds), state, chunk)
+def init(batch: Batch, seeds: Array) -> State:
+    return batch.map(lambda loop, seed: loop.init(seed), seeds)
 
 
-def _segment(loop: Loop, seeds: Array, state: State, page: Array, end: Array) -> Carry:
+def advance(batch: Batch, state: State, seeds: Array, chunk: Chunk) -> Carry:
+    """Runs one chunk of every lane."""
+    state, sums = run_chunk(partial(_segment, batch, seeds), state, chunk)
+    return state, jax.tree.map(jnp.transpose, sums)
+
+
+def _segment(batch: Batch, seeds: Array, state: State, page: Array, end: Array) -> Carry:
+    def play(loop: Loop, seed: Array, carry: Carry) -> Carry:
+        return play_round(loop, Clock(seed, page), end, *carry)
+
     # The loop stands outside `vmap`; inside, it would select over the whole memory every round.
-    rounds = jax.vmap(lambda seed, carry: play_round(loop, Clock(seed, page), end, *carry))
     return lax.while_loop(
         lambda carry: (carry[0].live.offset < end).any(),
-        partial(rounds, seeds),
+        partial(batch.map, play, seeds),
         (state, Sums.zeros(len(seeds))),
     )
 

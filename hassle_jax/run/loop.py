@@ -49,6 +49,12 @@ class State(NamedTuple):
     def at(self, offset: Array) -> "State":
         return self._replace(live=self.live._replace(offset=offset))
 
+    def restarted(self) -> "State":
+        """The same agent before a new episode. It works on NumPy batches too."""
+        yes = self.live.episode_over | True
+        live = self.live._replace(stretch_over=yes, episode_over=yes)
+        return State(self.memory, live, 0 * self.length, 0 * self.episode_return)
+
 
 class Loop(NamedTuple):
     """A schedule repeats: `reset` if the episode is over, `open`, any number of `step`s, `close`.
@@ -58,6 +64,9 @@ class Loop(NamedTuple):
 
     env: Environment
     agent: Agent
+
+    def greedy(self) -> "Loop":
+        return self._replace(agent=self.agent.greedy())
 
     def init(self, seed: Array) -> State:
         """A state in which an episode is about to start."""

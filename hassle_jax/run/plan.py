@@ -31,7 +31,7 @@ class Chunk(NamedTuple):
 
 
 def chunks(steps: int, every: int, span: int, slots: int, start: int = 0) -> Iterator[Chunk]:
-    """Covers the steps from `start`. No chunk crosses a multiple of `span`."""
+    """Covers the steps from `start` to `steps`. No chunk crosses a multiple of `span`."""
     while start < steps:
         limit = min(steps, (start // span + 1) * span)
         marks = [(start // unit + 1 + np.arange(slots)) * unit for unit in (every, PAGE)]

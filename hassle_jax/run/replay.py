@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from hassle_jax.run.folder import Run
 from hassle_jax.run.lockstep import play_round
 from hassle_jax.run.loop import Live, Loop, State, Sums
+from hassle_jax.run.programs import as_32_bit
 from hassle_jax.run.randomness import PAGE, Clock
-from hassle_jax.run.runner import as_32_bit
+from hassle_jax.run.results import Run
 from hassle_jax.run.states import from_arrays
 
 
@@ -23,7 +23,7 @@ def replay(run: Run, steps: int, probe: Callable[[Live], Any]) -> Any:
     It starts with a new episode, on noise that training has not used. The agents go on exploring
     and learning, as behind the curves, but the run is not changed.
     """
-    loop = jax.tree.map(as_32_bit, run.config.build())
+    loop = as_32_bit(run.config.build())
     seeds, page = run.curves.seed.astype(np.uint32), np.uint32(run.config.steps // PAGE + 1)
     return jax.device_get(_play(loop, from_arrays(loop, run.state), seeds, page, steps, probe))
 
@@ -39,9 +39,6 @@ def _play(
             )
             return state, probe(state.live)
 
-        live = state.live._replace(
-            offset=jnp.int32(0), stretch_over=jnp.bool(True), episode_over=jnp.bool(True)
-        )
-        return lax.scan(step, state._replace(live=live), length=steps)[1]
+        return lax.scan(step, state.restarted().at(jnp.int32(0)), length=steps)[1]
 
     return jax.vmap(play)(states, seeds)

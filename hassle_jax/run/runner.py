@@ -1,158 +1,212 @@
-"""Compiles a loop, and drives its seeds from the host on every core or on an accelerator."""
+"""Drives every seed of some loops to the end, on all cores or devices."""
 
 import math
-import os
 import time
-from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from tqdm import tqdm
+import psutil
 
 from envs_jax.errors import InputError
-from hassle_jax.overrides import look_up
-from hassle_jax.run import lockstep, nested
 from hassle_jax.run.curves import Curves
-from hassle_jax.run.loop import Loop, State, Sums
-from hassle_jax.run.plan import Chunk, chunks
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.lanes import Lanes, layout_of
+from hassle_jax.run.loop import Loop
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.programs import PROGRAMS, Program, as_32_bit, cached_on_disk
+from hassle_jax.run.states import to_arrays
+from hassle_jax.run.waves import Wave
 
-MAX_STATE_BYTES = 4e9
-QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
-SCHEDULES = {"nested": nested, "lockstep": lockstep}
-
-
-class Programs(NamedTuple):
-    init: jax.stages.Compiled
-    advance: jax.stages.Compiled
-    seconds: float  # to trace and compile both
+MAX_PROGRAMS = 1000
+ROW_BYTES = 40  # one seed's totals for one interval
 
 
-class Result(NamedTuple):
-    curves: Curves
-    state: State  # NumPy arrays, with the seeds along their first axis
-    seconds: float
+class Group(NamedTuple):
+    """Runs that share a compiled program."""
 
-    @property
-    def diverged_seeds(self) -> list[int]:
-        """Seeds whose state is no longer finite. Updates add to values, so a NaN never heals."""
-        leaves = jax.tree.leaves(self.state)
-        finite = [np.isfinite(x).all(axis=tuple(range(1, x.ndim))) for x in leaves]
-        return self.curves.seed[~np.all(finite, axis=0)].tolist()
+    program: Program
+    lanes: Lanes
+    ours: np.ndarray  # bool[lanes], those that this process works on
+    changed: np.ndarray  # bool[lanes], since `Runner.changes` was last called
 
 
 class Runner:
-    """One loop, for a set of seeds."""
-
-    def __init__(
-        self, loop: Loop, seeds: range, schedule: str = "auto", cores: int | None = None
-    ) -> None:
+    def __init__(self, loops: Sequence[Loop], extent: Extent, placement: Placement) -> None:
         """Checks the request. Nothing is compiled yet."""
-        if cores is not None and cores < 1:
-            raise InputError(f"cores = {cores}: it should be at least 1.")
-        schedule, self.seeds = choose_schedule(schedule), np.array(seeds, np.uint32)
-        self._module, self.device = SCHEDULES[schedule], default_device()
-        if schedule == "nested" and self.device.platform != "cpu":
-            self.device = jax.local_devices(backend="cpu")[0]
-        self._loop = jax.device_put(jax.tree.map(as_32_bit, loop), self.device)
-        # Each compiled call takes one seed, or all of them.
-        self._groups: list[Any] = list(range(len(seeds))) if schedule == "nested" else [slice(None)]
-        self.cores = min(cores or _usable_cores(), len(self._groups))
-        self._example = self.seeds[self._groups[0]]
-        self._init = jax.jit(self._module.init).trace(self._loop, self._example)
-        self._shapes = jax.tree.map(
-            lambda x: jax.ShapeDtypeStruct((len(seeds), *x.shape[self._example.ndim :]), x.dtype),
-            self._init.out_info,
-        )
-        _check_size(self._shapes)
-        self._programs: Future[Programs] | None = None
+        self.extent, self.placement = extent, placement
+        programs = [PROGRAMS[placement.schedule](alike, placement) for alike in _alike(loops)]
+        self.host_bytes = _require_memory(programs, extent)
+        self.groups: list[Group] = []
+        self._group, self._row = np.zeros((2, len(loops)), int)  # of each run's first lane
+        for number, program in enumerate(programs):
+            runs = list(program.loops)
+            lanes = Lanes.blank(runs, extent, to_arrays(program.state))
+            ours = np.ones(len(lanes.run), bool)
+            self.groups.append(Group(program, lanes, ours, ~ours))
+            self._group[runs], self._row[runs] = number, extent.seeds * np.arange(len(runs))
+        self.compile_seconds, self.compilations = 0.0, 0
 
-    def compile(self) -> Future[Programs]:
-        """Starts to compile in the background, if that has not happened yet."""
-        if self._programs is None:
-            began = time.perf_counter()
-            arguments = self._loop, self._init.out_info, self._example, next(self._chunks(1, 1))
-            advance = jax.jit(self._module.advance, donate_argnums=1).lower(*arguments)
-            init = self._init.lower()
-            options = QUICK_COMPILE if self.device.platform == "cpu" else None
-            pool = ThreadPoolExecutor(1)
-            self._programs = pool.submit(
-                lambda: Programs(
-                    init.compile(options), advance.compile(), time.perf_counter() - began
-                )
-            )
-            pool.shutdown(wait=False)
-        return self._programs
+    def lanes(self, run: int) -> Lanes:
+        first = self._row[run]
+        return self.groups[self._group[run]].lanes.take(slice(first, first + self.extent.seeds))
 
-    def run(self, steps: int, every: int, progress: bool = False) -> Result:
-        init, advance, _ = self.compile().result()
-        stops = np.minimum(np.arange(every, steps + every, every), steps)
-        totals = np.zeros((len(Sums._fields), len(self.seeds), len(stops)))  # exact below 2**53
-        final = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), self._shapes)
+    def absorb(self, part: Lanes) -> None:
+        """Takes over those of some stored lanes that have come further than ours."""
+        for number in np.unique(self._group[part.run]):
+            lanes, chosen = self.groups[number].lanes, self._group[part.run] == number
+            if layout_of(part.state) != layout_of(lanes.state):
+                raise ValueError("its arrays are not those of this agent")
+            rows = self._row[part.run] + part.seed - self.extent.first_seed
+            chosen[chosen] = part.done(self.extent)[chosen] > lanes.done(self.extent, rows[chosen])
+            lanes.put(rows[chosen], part if chosen.all() else part.take(chosen))
 
-        def job(group: Any) -> Iterator[int]:
-            seeds = self.seeds[group]
-            state = init(self._loop, seeds)
-            for chunk in self._chunks(steps, every):
-                state, sums = advance(self._loop, state, seeds, chunk)
-                intervals = chunk.intervals(every)
-                for total, part in zip(totals, sums, strict=True):
-                    np.add.at(total[group].T, intervals, np.asarray(part, float)[: chunk.size])
-                yield chunk.steps * seeds.size
-            for table, leaf in zip(jax.tree.leaves(final), jax.tree.leaves(state), strict=True):
-                table[group] = leaf
+    def share_out(self, rank: int, processes: int) -> None:
+        """Leaves this process its share of the unfinished lanes."""
+        dealt = 0
+        for group in self.groups:
+            rows = self._pending(group)
+            group.ours[rows] = (dealt + np.arange(len(rows))) % processes == rank
+            dealt += len(rows)
 
+    @property
+    def remaining(self) -> int:
+        """The steps that this process has still to take."""
+        extent = self.extent
+        return sum(int((extent.work - g.lanes.done(extent, g.ours)).sum()) for g in self.groups)
+
+    @property
+    def complete(self) -> bool:
+        """Whether all lanes are at their end, those of other processes too."""
+        return all((g.lanes.done(self.extent) == self.extent.work).all() for g in self.groups)
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        """Compiles in the background while the caller does other work."""
         began = time.perf_counter()
-        with tqdm(
-            total=steps * len(self.seeds), unit=" steps", unit_scale=True, disable=not progress
-        ) as bar:
-            for done in _share(map(job, self._groups), self.cores):
-                bar.update(done)
-        curves = Curves.from_totals(self.seeds.astype(np.int64), stops, totals)
-        return Result(curves, final, time.perf_counter() - began)
 
-    def _chunks(self, steps: int, every: int) -> Iterator[Chunk]:
-        return chunks(steps, every, self._module.SPAN, self._module.SLOTS)
+        def compile(group: Group) -> float:
+            group.program.compile(len(self._pending(group)))
+            return time.perf_counter() - began
 
+        with cached_on_disk():
+            pool = ThreadPoolExecutor(min(psutil.cpu_count() or 1, 8))
+            try:
+                ends = [pool.submit(compile, g) for g in self.groups if len(self._pending(g))]
+                yield
+                self.compile_seconds = max((end.result() for end in ends), default=0.0)
+                self.compilations = len(ends)
+            finally:
+                pool.shutdown(cancel_futures=True)
 
-def choose_schedule(name: str) -> str:
-    fitting = "nested" if default_device().platform == "cpu" else "lockstep"
-    return look_up("schedule", name, {"auto": fitting} | {key: key for key in SCHEDULES})
+    def work(
+        self, seconds: float = math.inf, halt: Callable[[], bool] = lambda: False
+    ) -> Iterator[int]:
+        """Works for about that long, and yields the steps of each call. It may be called again."""
+        deadline = time.perf_counter() + seconds
+        failed, begun = False, False
 
+        def stop() -> bool:
+            return failed or halt()
 
-def default_device() -> Any:
-    """Follows `jax.default_device`."""
-    return jax.device_put(np.float32(0)).device
+        def pause() -> bool:
+            return stop() or (begun and time.perf_counter() > deadline)
 
+        def job(group: Group, rows: np.ndarray) -> Iterator[int]:
+            if not pause():
+                part = group.lanes.take(rows)  # a copy, so that a failure spoils nothing
+                yield from Wave(group.program, self.extent, part).advance(pause, stop)
+                group.lanes.put(rows, part)
+                group.changed[rows] = True
 
-def _share(jobs: Iterator[Iterator[int]], workers: int) -> Iterator[int]:
-    """Yields what the jobs yield. A few take turns on the threads, so that all end together."""
-    with ThreadPoolExecutor(workers) as pool:
-        turns = {pool.submit(next, job, 0): job for job in islice(jobs, 2 * workers)}
-        while turns:
-            for turn in wait(turns, return_when=FIRST_COMPLETED).done:
-                job, done = turns.pop(turn), turn.result()
-                if successor := job if done else next(jobs, None):
-                    turns[pool.submit(next, successor, 0)] = successor
-                yield done
+        def jobs() -> Iterator[Iterator[int]]:
+            for group in self.groups:
+                for rows in self.waves(group):
+                    if pause():
+                        return
+                    yield job(group, rows)
 
+        cores = self.placement.cores
+        with ThreadPoolExecutor(cores) as pool:
+            try:
+                # Nested jobs take turns, so that all end together. A wave fills its devices.
+                for steps in _take_turns(jobs(), pool, 2 * cores - 1):
+                    begun = True
+                    yield steps
+            finally:
+                failed = True
 
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    def curves(self) -> Curves:
+        """Works to the end, and returns the first loop's curves."""
+        for _ in self.work():
+            pass
+        return self.lanes(0).curves(self.extent)[0]
 
+    def changes(self) -> Iterator[Lanes]:
+        """The lanes that have moved on since the last call, by group."""
+        for group in self.groups:
+            if group.changed.any():
+                yield group.lanes if group.changed.all() else group.lanes.take(group.changed)
+                group.changed[:] = False
 
-def as_32_bit(leaf: Any) -> Any:
-    """Python numbers get a fixed type, whatever JAX's 64-bit mode."""
-    types = {float: np.float32, int: np.int32}
-    return types[type(leaf)](leaf) if type(leaf) in types else leaf
-
-
-def _check_size(shapes: State) -> None:
-    size = sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(shapes))
-    if size > MAX_STATE_BYTES:
-        raise InputError(
-            f"These seeds need {size / 1e9:.1f} GB of state, and the limit is "
-            f"{MAX_STATE_BYTES / 1e9:.0f} GB. Split them over several runs, with --first-seed."
+    def waves(self, group: Group) -> Iterator[np.ndarray]:
+        """The rows of each wave. Those that are furthest on come first."""
+        rows = self._pending(group)
+        keys = np.stack(
+            [group.program.kinds(group.lanes.run[rows]), -group.lanes.done(self.extent, rows)]
         )
+        order = np.lexsort(keys)
+        for alike in np.split(rows[order], np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1):
+            for first in range(0, len(alike), group.program.width):
+                yield alike[first : first + group.program.width]
+
+    def _pending(self, group: Group) -> np.ndarray:
+        return np.flatnonzero(group.ours & (group.lanes.done(self.extent) < self.extent.work))
+
+
+def _alike(loops: Sequence[Loop]) -> list[dict[int, Loop]]:
+    """Sorts the loops by all that shapes a compiled program."""
+    groups: dict[Any, dict[int, Loop]] = defaultdict(dict)
+    for run, loop in enumerate(map(as_32_bit, loops)):
+        leaves, tree = jax.tree.flatten(loop)
+        groups[tree, tuple((x.shape, x.dtype) for x in leaves)][run] = loop
+    if len(groups) > MAX_PROGRAMS:
+        raise InputError(
+            f"This sweep needs {len(groups):,} compilations, and the limit is {MAX_PROGRAMS:,}. "
+            "Take fewer values of sizes and modes, and fewer maps."
+        )
+    return list(groups.values())
+
+
+def _require_memory(programs: Sequence[Program], extent: Extent) -> int:
+    """The host holds every lane's state and totals, and at times a second copy."""
+    lanes = extent.seeds * sum(len(p.loops) for p in programs)
+    states = extent.seeds * sum(len(p.loops) * p.state_bytes for p in programs)
+    curves = lanes * ROW_BYTES * (len(extent.stops) + len(extent.eval_stops))
+    need, memory = 2 * (states + curves), psutil.virtual_memory().total
+    if need > memory:
+        fix = "Raise --every" if curves > states else "Take fewer seeds or settings at a time"
+        raise InputError(
+            f"{states / 1e9:,.1f} GB of state and {curves / 1e9:,.1f} GB of curves need "
+            f"{need / 1e9:,.0f} GB of memory, and this machine has {memory / 1e9:,.0f} GB. {fix}."
+        )
+    return need
+
+
+def _take_turns(
+    jobs: Iterator[Iterator[int]], pool: ThreadPoolExecutor, most: int
+) -> Iterator[int]:
+    """Yields what the jobs yield, with at most `most` of them under way."""
+    turns = {pool.submit(next, job, 0): job for job in islice(jobs, most)}
+    while turns:
+        for turn in wait(turns, return_when=FIRST_COMPLETED).done:
+            job, done = turns.pop(turn), turn.result()
+            if successor := job if done else next(jobs, None):
+                turns[pool.submit(next, successor, 0)] = successor
+            if done:
+                yield done

@@ -4,18 +4,10 @@ import sys
 
 import click
 import pytest
-from click.testing import CliRunner
 
 import hassle_jax
-from hassle_jax.cli.main import main
 from hassle_jax.cli.options import WholeNumber
 from helpers import assert_same_curves
-
-
-@pytest.fixture
-def cli(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda command: CliRunner().invoke(main, command, catch_exceptions=False)
 
 
 def test_train_equals_the_python_call(cli, train, map_file):
@@ -65,13 +57,21 @@ def test_every_listed_setting_is_described_and_settable(cli, train):
         ("hassle --set agent.low.alpha=0,1", "valid number"),
         ("hassle --set agent.hlo_noise_mode=never", "'on_change' or 'every_step'"),
         ("hassle --set env.slip=1", "env.slip"),
-        ("hassle --set agent.hlos=256 --seeds 10000", "GB of state"),
+        ("hassle --set agent.hlos=256 --seeds 1M", "GB of state"),
         ("hassle --env office-aliased --set agent.hlos=5", "Set agent.hlos to 10 or more"),
         ("linear --set agent.delta=3", "Unknown setting"),
         ("hassle --out ''", "name is empty"),
         ("hassle --seeds 0", "seeds = 0"),
         ("hassle --steps -5", "steps = -5"),
-        ("hassle --every 1", "Raise --every"),
+        ("hassle --every 1 --steps 1e9", "Raise --every"),
+        ("hassle --every 1 --seeds 1M", "GB of curves"),
+        ("hassle --eval-every 2M", "nothing would be evaluated"),
+        ("hassle --eval-steps 5", "no effect without eval_every"),
+        ("hassle --checkpoint-every 0", "more than 0"),
+        ("hassle --device abacus", "Unknown device"),
+        ("hassle --device cpu:99", "Choose from: cpu:0"),
+        ("hassle --wave 0", "wave = 0"),
+        ("hassle --processes 2", "Give all three"),
         ("hassle --schedule fast", "Choose from: auto, nested, lockstep"),
         ("hassle --cores 0", "cores = 0"),
         ("hassle --map absent.txt", "Cannot read the map absent.txt"),

@@ -37,7 +37,7 @@ def test_a_short_reproduction_writes_everything_and_is_reused(tmp_path, monkeypa
     assert (found["states"]["value"], found["states"]["verdict"]) == (10_973, "reproduced")
     assert found["level-mean"]["verdict"] == found["lstm-later"]["verdict"] == "run too short"
 
-    monkeypatch.setattr(Runner, "compile", None)
+    monkeypatch.setattr(Runner, "compiling", None)
     assert cli(f"reproduce hassle-exp2 {options}").exit_code == 0
     assert (tmp_path / "claims.json").read_text() == claims
     assert "--seeds 2 and --steps 30000" in cli(f"reproduce hassle-2004 --out {tmp_path}").stderr

@@ -5,7 +5,7 @@ from envs_jax.tmaze import EAST, NORTH, SOUTH, WEST, TMaze
 from hassle_jax.flat.agent import Flat
 from hassle_jax.flat.presets import T_MAZE
 from hassle_jax.run.loop import Loop
-from hassle_jax.run.runner import Runner
+from helpers import compiled
 
 
 @pytest.mark.parametrize(("cue", "view", "last"), [(0, [0, 1, 1], 4), (1, [1, 1, 0], -0.1)])
@@ -26,5 +26,6 @@ def test_the_rules(cue, view, last):
 def test_rl_lstm_remembers_the_cue(length, steps, solved):
     """Guessing earns 1.95. Which runs solve the long maze in time depends on rounding."""
     env = TMaze(length)
-    runner = Runner(Loop(env, Flat.build(T_MAZE, env.spec)), range(4), "nested")
-    assert (runner.run(steps, steps // 6).curves.mean_return[:, -1] > 3.8).sum() >= solved
+    loop = Loop(env, Flat.build(T_MAZE, env.spec))
+    curves = compiled(loop, seeds=4, steps=steps, every=steps // 6).curves()
+    assert (curves.mean_return[:, -1] > 3.8).sum() >= solved

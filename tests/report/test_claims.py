@@ -91,7 +91,7 @@ def test_specialists_and_subgoals(base):
     subpolicy = np.array([[1, 1, 1, 1, 2, 5], [1, 1, 1, 1, 1, 1], [1, 1, 3, 3, 2, 2]])
     subgoal = np.array([[0, 2, 2, 4, 4, 0], [0, 2, 2, 2, 2, 0], [0, 4, 4, 4, 4, 0]])
     ones, behaviour = np.ones_like(cell), with_levels(base, *[[20] * 6] * 3)
-    behaviour.steps = Steps(cell, ones, subgoal, subpolicy, ones, ones, cell == goal)
+    behaviour.steps = Steps(cell, ones, subgoal, subpolicy, ones, cell == goal)
     assert measures.room_specialist(behaviour).value == 2 / 3
     assert measures.room_specialist_only(behaviour).value == 1 / 3
     assert measures.corridor_specialists(behaviour).value == 2 / 3

@@ -1,12 +1,16 @@
+import re
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
 
 import hassle_jax
+from envs_jax.office import parse_map
 from hassle_jax.run import nested
 from hassle_jax.run.loop import Loop
-from hassle_jax.run.runner import Runner
-from helpers import assert_same_curves
+from hassle_jax.run.programs import lane_bytes
+from helpers import assert_same_curves, assert_same_run, compiled
 
 
 def test_a_seed_is_the_same_alone_and_in_any_batch(train):
@@ -91,7 +95,7 @@ def test_numbers_are_traced_so_the_loop_is_traced_once(train, monkeypatch):
 
 def test_the_nested_loop_compiles_to_one_function(train):
     loop = train().config.build()
-    text = Runner(loop, range(1), "nested").compile().result().advance.as_text()
+    text = compiled(loop, seeds=1, steps=1).groups[0].program.advance.as_text()
     entry = text[text.index("\nENTRY") :]
     assert "xla_cpu_small_call" in entry
     assert " while(" not in entry
@@ -108,3 +112,50 @@ def test_the_smallest_and_largest_agents_run(train, hlos, subpolicies):
     run = train({"agent.hlos": hlos, "agent.subpolicies": subpolicies}, seeds=1)
     assert run.state["memory.capabilities"].shape == (1, hlos, hlos, subpolicies)
     assert run.curves.goals.sum() > 0
+
+
+def test_waves_of_any_size_give_the_same_curves(train):
+    whole = train(seeds=5, steps=5000, schedule="lockstep")
+    assert_same_curves(train(seeds=5, steps=5000, schedule="lockstep", wave=2).curves, whole.curves)
+
+
+def test_a_wave_fits_the_memory_that_is_set_aside_for_it(train):
+    program = compiled(train().config.build(), "lockstep", seeds=1000, steps=1).groups[0].program
+    assert program.width == 250
+    use = program.advance.memory_analysis()
+    peak = use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes
+    assert peak < 250 * lane_bytes(program.state_bytes)
+
+
+@pytest.mark.parametrize("schedule", ["nested", "lockstep"])
+def test_evaluation_leaves_learning_alone(train, schedule):
+    plain = train(schedule=schedule)
+    tested = train(schedule=schedule, eval_every=700, eval_steps=100)
+    assert tested.evaluation.step.tolist() == [700, 1400, 2100, 2800]
+    assert_same_run(replace(tested, evaluation=None), plain)
+
+
+def test_a_greedy_agent_walks_the_shortest_path(train):
+    """In a corridor of two cells, the eight starts take 1, 2, 2, 3 and 2, 3, 3, 4 steps."""
+    quiet = {"env.slip": 0, "env.bit_noise": 0, "env.sonar_noise": 0, "env.goal_reward": 1}
+    hot = {"agent.low.temperature": 5, "agent.low.heat": 1, "agent.low.gamma": 0.7}
+    hot |= {"agent.low.alpha": 0.01, "agent.low.kappa": 1}
+    hot |= {f"agent.gains.{name}": 1 for name in ("distance", "door", "goal", "heading")}
+    run = hassle_jax.train(
+        "mlp", map=parse_map("..G"), settings=quiet | hot, seeds=2, steps=200_000,
+        eval_every=200_000, progress=False,
+    )  # fmt: skip
+    assert run.facts.optimal_steps == pytest.approx(2.5)
+    assert run.evaluation.steps_per_goal == pytest.approx(np.full((2, 1), 2.5), abs=0.05)
+    assert hassle_jax.summarize(run).median > 10
+
+
+@pytest.mark.parametrize("agent", ["hassle", "hassle-lstm", "linear-hlo"])
+def test_a_greedy_agent_learns_nothing(train, agent):
+    run = train(agent=agent, seeds=1)
+    runner = compiled(run.config.build().greedy(), seeds=1, steps=9000, every=500)
+    runner.absorb(run.lanes(0))
+    runner.curves()
+    learned = [x for x in run.state if re.search(r"memory|net.weights|codebook", x)]
+    for name in (x for x in learned if "trace" not in x):
+        np.testing.assert_array_equal(runner.lanes(0).state[name], run.state[name], err_msg=name)

@@ -1,23 +1,30 @@
 import csv
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import hassle_jax
+from envs_jax.office import OfficeMap
 from hassle_jax import InputError
-from hassle_jax.run import folder
 from hassle_jax.run.runner import Runner
-from helpers import TWO_ROOMS, assert_same_curves
+from hassle_jax.store import folder, tables
+from hassle_jax.store.files import LOCK
+from helpers import TWO_ROOMS, assert_same_curves, assert_same_run, contents
 
-
-def contents(path):
-    return {file.name: file.read_bytes() for file in path.iterdir()}
+FORMAT_1 = Path(__file__).parent / "format-1"
 
 
 def test_what_a_folder_holds(train, tmp_path):
     run = train(out=tmp_path, every=20)
-    assert set(contents(tmp_path)) == {"run.json", "curves.csv", "checkpoint.npz", "curve.png"}
+    assert set(contents(tmp_path)) - {LOCK} == {
+        "run.json",
+        "curves.csv",
+        "checkpoint.npz",
+        "curve.png",
+    }
     record = json.loads((tmp_path / "run.json").read_text())
     assert record["format"] == 1
     assert record["label"] == "hassle tuned on rooms.txt, agent.delta=3.0"
@@ -39,7 +46,7 @@ def test_what_a_folder_holds(train, tmp_path):
 
 def test_the_same_run_is_reused(train, tmp_path, monkeypatch, capsys):
     first, before = train(out=tmp_path), contents(tmp_path)
-    monkeypatch.setattr(Runner, "compile", None)
+    monkeypatch.setattr(Runner, "compiling", None)
     assert_same_curves(train(out=tmp_path, progress=True).curves, first.curves)
     assert "holds this run already" in capsys.readouterr().err
     assert contents(tmp_path) == before
@@ -52,6 +59,12 @@ def test_another_run_is_refused_with_the_difference(train, tmp_path):
         train({"agent.delta": 4}, out=tmp_path)
     with pytest.raises(InputError, match="schedule is nested, not lockstep"):
         train(out=tmp_path, schedule="lockstep")
+    with pytest.raises(InputError, match="steps is 3000, not 2000"):
+        train(out=tmp_path, steps=2000)
+    with pytest.raises(InputError, match="the seeds are 0 to 2, not 1 to 9"):
+        train(out=tmp_path, first_seed=1, seeds=9)
+    with pytest.raises(InputError, match="every is 500, not 100"):
+        train(out=tmp_path, every=100)
     with pytest.raises(InputError, match="the map differs"):
         train(out=tmp_path, map=None)
     assert contents(tmp_path) == before
@@ -67,20 +80,8 @@ def test_other_files_are_left_alone(train, tmp_path, name):
 
 
 def test_a_second_writer_is_refused(train, tmp_path):
-    with folder.claim(tmp_path, train().config), pytest.raises(InputError, match="is writing to"):
+    with folder.claim(tmp_path, [train().config]), pytest.raises(InputError, match="is writing to"):
         train(out=tmp_path)
-
-
-def test_an_interrupted_run_leaves_a_usable_folder(train, tmp_path, monkeypatch):
-    def full_disk(*args, **kwargs):
-        raise OSError("No space left on device")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", full_disk)
-        with pytest.raises(OSError, match=r"cannot be written.*No space") as error:
-            train(out=tmp_path)
-    assert error.value.run.curves.step[-1] == 3000
-    assert train(out=tmp_path).folder == tmp_path
 
 
 def test_default_folders_are_numbered(train, tmp_path):
@@ -98,5 +99,42 @@ def test_a_damaged_file_is_named(train, tmp_path, name):
 
 
 def test_a_default_folder_in_use_is_passed_over(train, tmp_path):
-    with folder.claim_numbered(tmp_path / "hassle-office-tuned", train().config):
+    with folder.claim_numbered(tmp_path / "hassle-office-tuned", [train().config]):
         assert train(under=tmp_path).folder.name == "hassle-office-tuned-2"
+
+
+def test_a_long_table_is_stored_as_parquet(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_CSV_ROWS", 500)
+    monkeypatch.setattr(tables, "BATCH", 77)
+    train(out=tmp_path, every=20)
+    longer = train(out=tmp_path, every=20, steps=4000)
+    assert [path.name for path in tmp_path.glob("curves.*")] == ["curves.parquet"]
+    assert_same_run(hassle_jax.load(tmp_path), longer)
+
+
+def test_a_run_of_format_1_opens_whole():
+    run = hassle_jax.load(FORMAT_1 / "run")
+    assert run.config.label == "hassle tuned on rooms.txt, agent.delta=3.0"
+    assert (run.config.map, run.config.settings["agent.delta"]) == (tuple(TWO_ROOMS.split()), 3)
+    assert run.curves.goals.tolist() == [[1, 1, 2, 1], [0, 1, 0, 0]]
+    np.testing.assert_equal(run.curves.mean_length[1], [np.nan, 689, np.nan, np.nan])
+    assert run.state["memory.capabilities"].shape == (2, 10, 10, 8)
+
+
+def test_a_sweep_of_format_1_opens_whole():
+    runs = hassle_jax.load(FORMAT_1 / "sweep")
+    assert [run.config.varied for run in runs] == [
+        {"agent": "hassle", "agent.delta": 3},
+        {"agent": "linear"},
+    ]
+    assert_same_curves(runs[0].curves, hassle_jax.load(FORMAT_1 / "run").curves)
+    assert runs[1].evaluation.step.tolist() == [1000, 2000]
+    assert runs[1].state["live.work.net.weights"].shape == (2, 3, 16)
+
+
+def test_a_run_of_format_1_can_be_extended(train, tmp_path):
+    before = hassle_jax.load(shutil.copytree(FORMAT_1 / "run", tmp_path / "run"))
+    config = before.config
+    after = train(config.settings, map=OfficeMap(config.map), seeds=2, out=before.folder)
+    np.testing.assert_equal(after.curves.mean_length[:, :4], before.curves.mean_length)
+    assert after.curves.step[-1] == 3000

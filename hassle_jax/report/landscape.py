@@ -1,0 +1,121 @@
+"""How a sweep's result depends on what it varied."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from envs_jax.errors import InputError
+from hassle_jax.report import statistics, style
+from hassle_jax.report.sources import Runs, gather, short_names
+from hassle_jax.run.results import Run
+
+ANNOTATED = 12  # cells along a side, up to which each shows its number
+TICKS = 20
+NONE = "does not apply"
+
+
+def plot_settings(source: Runs, path: str | Path | None = None) -> Figure:
+    """Draws the final level against a sweep's settings. Saves to `path`, if any.
+
+    A grid of two settings gives a heat map, and any other sweep one panel per setting.
+    """
+    runs = gather(source)
+    if not (axes := varied(runs)):
+        raise InputError("These runs are not a sweep over any setting.")
+    scores = np.array([statistics.iqm(statistics.levels(run)) for run in runs])
+    measure, optima = "Steps per goal", [run.facts.optimal_steps for run in runs]
+    if len(set(optima)) > 1:
+        scores, measure = scores / optima, "Steps per goal over the optimum"
+    cells = {tuple(run.config.varied.get(name, NONE) for name in axes) for run in runs}
+    is_grid = len(axes) == 2 and len(runs) == len(cells) == math.prod(map(len, axes.values()))
+    figure = (_heat_map if is_grid else _panels)(runs, axes, scores, measure)
+    shared, _ = short_names([run.config.label for run in runs])
+    title = textwrap.fill(f"{shared}: " * bool(shared) + "interquartile mean in the last sixth", 80)
+    figure.suptitle(title, x=0.01, ha="left", parse_math=False, fontsize="medium")
+    if path is not None:
+        figure.savefig(path)
+    return figure
+
+
+def varied(runs: Sequence[Run]) -> dict[str, list[Any]]:
+    """The values of each thing that takes more than one. Numbers come in order."""
+    found = {}
+    for name in dict.fromkeys(name for run in runs for name in run.config.varied):
+        values = list(dict.fromkeys(run.config.varied.get(name, NONE) for run in runs))
+        if len(values) > 1:
+            found[name] = sorted(values, key=lambda x: math.inf if isinstance(x, str) else x)
+    return found
+
+
+def _heat_map(
+    runs: Sequence[Run], values: dict[str, list[Any]], scores: np.ndarray, measure: str
+) -> Figure:
+    (down, rows), (across, columns) = values.items()
+    table, failed = np.empty((2, len(rows), len(columns)))
+    for run, score in zip(runs, scores, strict=True):
+        point = run.config.varied
+        cell = rows.index(point.get(down, NONE)), columns.index(point.get(across, NONE))
+        table[cell] = score
+        failed[cell] = statistics.failed(run, statistics.last_sixth(run.curves)).sum()
+    figure = Figure(figsize=(8.5, 6), dpi=150, layout="constrained")
+    axes, norm = figure.subplots(), LogNorm(table.min(), table.max() * (1 + 1e-6))
+    image = axes.imshow(table, norm=norm, cmap="viridis_r", origin="lower", aspect="auto")
+    style.plain_log_ticks(figure.colorbar(image, label=measure).ax.yaxis)
+    if max(table.shape) <= ANNOTATED:
+        for (y, x), score in np.ndenumerate(table):
+            text = f"{score:,.{0 if score >= 100 else 1 if score >= 10 else 2}f}"
+            text += f"\n{failed[y, x]:,.0f} failed" * bool(failed[y, x])
+            colour = "black" if norm(score) < 0.45 else "white"
+            size = "small" if max(table.shape) <= 7 else "x-small"
+            axes.text(x, y, text, ha="center", va="center", color=colour, fontsize=size)
+    axes.set(xlabel=across, ylabel=down)
+    _name_ticks(axes.xaxis, columns)
+    _name_ticks(axes.yaxis, rows)
+    return figure
+
+
+def _panels(
+    runs: Sequence[Run], values: dict[str, list[Any]], scores: np.ndarray, measure: str
+) -> Figure:
+    across = min(len(values), 3)
+    down = math.ceil(len(values) / across)
+    figure = Figure(figsize=(4 + 2.5 * across, 1 + 3.2 * down), dpi=150, layout="constrained")
+    panels = figure.subplots(down, across, sharey=True, squeeze=False)
+    for axes, (name, known) in zip(panels.flat, values.items(), strict=False):
+        _scatter(axes, known, [run.config.varied.get(name, NONE) for run in runs], scores)
+        axes.set(xlabel=name, yscale="log")
+    for axes in panels.flat[len(values) :]:
+        axes.set_visible(False)
+    for axes in panels[:, 0]:
+        axes.set_ylabel(measure)
+        style.plain_log_ticks(axes.yaxis)
+    return figure
+
+
+def _scatter(axes: Axes, known: list[Any], chosen: list[Any], scores: np.ndarray) -> None:
+    if isinstance(known[-1], str):
+        chosen = list(map({value: i for i, value in enumerate(known)}.get, chosen))
+        _name_ticks(axes.xaxis, known)
+        axes.set_xlim(-0.5, len(known) - 0.5)
+    elif known[0] > 0 and known[-1] >= 8 * known[0]:
+        axes.set_xscale("log")
+    axes.scatter(
+        chosen, scores, s=30 if len(scores) < 100 else 8, color=style.BLUE, alpha=0.7, lw=0
+    )
+    if axes.get_xscale() == "log":
+        style.plain_log_ticks(axes.xaxis, dense=30)
+    style.plain_frame(axes)
+
+
+def _name_ticks(axis: Any, values: list[Any]) -> None:
+    ticks = range(0, len(values), math.ceil(len(values) / TICKS))
+    names = [Path(x).name if isinstance(x := values[i], str) else f"{x:g}" for i in ticks]
+    slant = {"rotation": 45, "ha": "right"} if len("".join(names)) > 40 else {}
+    axis.set_ticks(ticks, names, parse_math=False, **(slant if axis.axis_name == "x" else {}))

@@ -1,0 +1,112 @@
+"""The summary table: where each run ended up, how soon, and how it compares."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from envs_jax.errors import InputError
+from hassle_jax.overrides import look_up
+from hassle_jax.report import statistics
+from hassle_jax.report.bootstrap import bootstrap
+from hassle_jax.report.sources import Runs, gather, short_names
+from hassle_jax.report.statistics import Estimate
+from hassle_jax.run.results import Run
+
+THRESHOLD = 2  # times the optimum, by default
+CENTRES = "mean", "median", "iqm"
+ENDS = "", "_low", "_high"
+
+
+def summary_table(
+    source: Runs, *, threshold: float | None = None, against: str | None = None
+) -> pd.DataFrame:
+    """One row per run, best first, on steps per goal in the last sixth. Failed seeds count.
+
+    Args:
+        source: A run, a sweep, a run folder, or a list of those.
+        threshold: The steps per goal whose first crossing is timed. By default, twice the optimum.
+        against: The label of the run that each is compared with. By default, the best one.
+    """
+    if threshold is not None and not 0 < threshold < math.inf:
+        raise InputError(f"threshold = {threshold}: it should be a positive number of steps.")
+    runs = gather(source)
+    levels, optima = [statistics.levels(run) for run in runs], [r.facts.optimal_steps for r in runs]
+    table = pd.DataFrame([_row(run, threshold) for run in runs])
+    for rows, samples in _batches(levels):
+        band = bootstrap(_centres, samples)
+        for i, name in enumerate(CENTRES):
+            table.loc[rows, [name + end for end in ENDS]] = np.transpose([x[i] for x in band[:3]])
+    # Over the optimum, so that runs on different maps can be compared.
+    order = np.argsort(table["iqm"].to_numpy() / optima, kind="stable")
+    other = int(order[0]) if against is None else _find(against, runs)
+    for rows, samples in _batches([x / best for x, best in zip(levels, optima, strict=True)]):
+        chance = bootstrap(_chance, samples, (levels[other] / optima[other])[:, None])
+        table.loc[rows, ["p_better" + end for end in ENDS]] = np.transpose(chance[:3])
+    table.loc[other, ["p_better" + end for end in ENDS]] = np.nan
+    table["against"] = runs[other].config.label
+    return table.iloc[order].reset_index(drop=True)
+
+
+def probability_better(a: Run, b: Run) -> Estimate:
+    """The chance that a seed of `a` ends nearer its optimum than a seed of `b`. Ties count half."""
+    return bootstrap(_chance, *(statistics.levels(x) / x.facts.optimal_steps for x in (a, b)))
+
+
+def _row(run: Run, threshold: float | None) -> dict[str, Any]:
+    config, window = run.config, statistics.last_sixth(run.curves)
+    threshold = threshold or THRESHOLD * run.facts.optimal_steps
+    failed, crossings = (
+        statistics.failed(run, window),
+        statistics.first_crossing(run.curves, threshold),
+    )
+    soonest = statistics.median(crossings)
+    return {
+        "label": config.label,
+        **config.varied,
+        "seeds": config.seeds,
+        "steps": config.steps,
+        "optimum": run.facts.optimal_steps,
+        **{name + end: np.nan for name in CENTRES for end in ENDS},
+        "failed": int(failed.sum()),
+        "failed_share": failed.mean(),
+        "goalless": int((window.goals == 0).sum()),
+        "threshold": threshold,
+        "reached_share": np.isfinite(crossings).mean(),
+        **{"steps_to_threshold" + end: float(x) for end, x in zip(ENDS, soonest[:3], strict=True)},
+    }
+
+
+def _batches(samples: Sequence[np.ndarray]) -> list[tuple[list[int], np.ndarray]]:
+    """Runs with equally many seeds are resampled together, as columns."""
+    rows = defaultdict(list)
+    for i, sample in enumerate(samples):
+        rows[len(sample)].append(i)
+    return [(alike, np.stack([samples[i] for i in alike], axis=1)) for alike in rows.values()]
+
+
+def _centres(samples: np.ndarray, axis: int) -> np.ndarray:
+    ordered = np.sort(np.moveaxis(samples, axis, -1))
+    n = ordered.shape[-1]
+    median = ordered[..., [(n - 1) // 2, n // 2]].mean(axis=-1)
+    return np.stack([ordered.mean(axis=-1), median, statistics.iqm_of_sorted(ordered)])
+
+
+def _chance(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
+    """P(a < b) + P(a = b) / 2, from Mann and Whitney's rank sum."""
+    a, b = np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1)
+    n, m = a.shape[-1], b.shape[-1]
+    both = np.concatenate([a, np.broadcast_to(b, (*a.shape[:-1], m))], axis=-1)
+    return (stats.rankdata(both, axis=-1)[..., n:].sum(axis=-1) - m * (m + 1) / 2) / (n * m)
+
+
+def _find(label: str, runs: Sequence[Run]) -> int:
+    """By the whole label, or by the short one that the table prints."""
+    labels = [run.config.label for run in runs]
+    if label in labels:
+        return labels.index(label)
+    return look_up("label", label, {name: i for i, name in enumerate(short_names(labels)[1])})

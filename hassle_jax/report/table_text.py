@@ -1,0 +1,50 @@
+"""The summary table, for a terminal."""
+
+import math
+
+import pandas as pd
+
+from hassle_jax.report.sources import short_names
+from hassle_jax.report.table import ENDS
+
+LISTED = 30  # rows
+
+
+def to_text(table: pd.DataFrame) -> str:
+    shared, names = short_names(table["label"].tolist())
+    shown, first = table.head(LISTED), table.iloc[0]
+    differs = {name: table[name].nunique() > 1 for name in ("seeds", "steps", "optimum")}
+    rows = [_cells(row, differs, len(table) > 1) for _, row in shown.iterrows()]
+    same = [f"{first[name]:,} {name}" for name in ("seeds", "steps") if not differs[name]]
+    level = f"{first.threshold:,.0f}" if table.threshold.nunique() == 1 else "twice the optimum"
+    notes = [
+        "Steps per goal in the last sixth, with 95% bootstrap intervals. IQM: interquartile mean.",
+        f"Steps to threshold: until the median seed first gets to {level} (the share that do).",
+    ]
+    if len(table) > 1:
+        other = names[table["label"].tolist().index(first.against)]
+        notes.append(f"P(better): the chance that a seed beats one of {other}.")
+    if shown.goalless.any():
+        notes.append("A seed with no goal in the last sixth counts one, which flatters its row.")
+    if len(table) > LISTED:
+        notes.append(f"These are the best {LISTED} of {len(table):,} rows; summary.csv has all.")
+    index = names[:LISTED] if len(table) > 1 else [""]
+    body = pd.DataFrame(rows, index=index).to_string()
+    return "\n".join([", ".join(filter(None, [shared, *same])), body, "", *notes])
+
+
+def _cells(row: pd.Series, differs: dict[str, bool], compared: bool) -> dict[str, str]:
+    cells = {name: f"{round(row[name], 1):,}" for name in differs if differs[name]}
+    for heading, name in ("IQM", "iqm"), ("median", "median"), ("mean", "mean"):
+        cells[heading] = _interval(row, name, ",.1f" if row[name] < 100 else ",.0f")
+    cells["failed"] = f"{row.failed:,} ({row.failed_share:.0%})"
+    steps = f"{row.steps_to_threshold:,.0f}" if row.steps_to_threshold < math.inf else "never"
+    cells["steps to threshold"] = f"{steps} ({row.reached_share:.0%})"
+    return cells | ({"P(better)": _interval(row, "p_better", ".2f")} if compared else {})
+
+
+def _interval(row: pd.Series, name: str, form: str) -> str:
+    value, low, high = (row[name + end] for end in ENDS)
+    if math.isnan(value):
+        return "-"
+    return f"{value:{form}}" + f" [{low:{form}}, {high:{form}}]" * (not math.isnan(low))

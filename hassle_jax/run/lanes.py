@@ -1,0 +1,79 @@
+"""How far each seed of each run has come. One seed of one run is a lane."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hassle_jax.run.curves import Curves
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.loop import Sums
+
+
+class Lanes(NamedTuple):
+    """All that is needed to continue some lanes. They lie along the first axis of every array."""
+
+    run: np.ndarray  # i64[lanes], an index into the sweep
+    seed: np.ndarray  # i64[lanes]
+    step: np.ndarray  # i64[lanes]; at 0 there is no state yet
+    evaluated: np.ndarray  # i64[lanes], evaluations so far
+    totals: np.ndarray  # f64[lanes, intervals, fields of `Sums`], exact below 2**53
+    evaluations: np.ndarray  # f64[lanes, evaluations, fields of `Sums`]
+    state: dict[str, np.ndarray]  # by dotted path
+
+    @staticmethod
+    def blank(runs: Sequence[int], extent: Extent, state: Mapping[str, Any]) -> "Lanes":
+        """Every seed of each run in turn. `state` gives one lane's shapes and types."""
+        n, fields = len(runs) * extent.seeds, len(Sums._fields)
+        return Lanes(
+            run=np.repeat(runs, extent.seeds),
+            seed=np.tile(extent.seed_range, len(runs)),
+            step=np.zeros(n, np.int64),
+            evaluated=np.zeros(n, np.int64),
+            totals=np.zeros((n, len(extent.stops), fields)),
+            evaluations=np.zeros((n, len(extent.eval_stops), fields)),
+            state={name: np.zeros((n, *x.shape), x.dtype) for name, x in state.items()},
+        )
+
+    def take(self, rows: Any) -> "Lanes":
+        state = {name: table[rows] for name, table in self.state.items()}
+        return Lanes._make([*(table[rows] for table in self[:-1]), state])
+
+    def done(self, extent: Extent, rows: Any = slice(None)) -> np.ndarray:
+        """The steps behind each lane, out of `extent.work`."""
+        return self.step[rows] + self.evaluated[rows] * extent.eval_steps
+
+    def put(self, rows: Any, part: "Lanes") -> None:
+        """`part` may come from a shorter run."""
+        self.step[rows], self.evaluated[rows] = part.step, part.evaluated
+        self.totals[rows, : part.totals.shape[1]] = part.totals
+        self.evaluations[rows, : part.evaluations.shape[1]] = part.evaluations
+        for name, table in self.state.items():
+            table[rows] = part.state[name]
+
+    def curves(self, extent: Extent) -> tuple[Curves, Curves | None]:
+        """Those of learning, and those of evaluation if there was any."""
+        learning, evaluation = spans(extent)
+        return (
+            Curves.from_totals(self.seed, *learning, self.totals),
+            Curves.from_totals(self.seed, *evaluation, self.evaluations)
+            if extent.eval_every
+            else None,
+        )
+
+    @property
+    def diverged_seeds(self) -> list[int]:
+        """Seeds whose state is no longer finite. Updates add to values, so a NaN never heals."""
+        finite = [np.isfinite(x).all(axis=tuple(range(1, x.ndim))) for x in self.state.values()]
+        return self.seed[~np.all(finite, axis=0)].tolist()
+
+
+def spans(extent: Extent) -> list[tuple[np.ndarray, np.ndarray]]:
+    """`Curves.step` and `Curves.span` for learning, and for evaluation."""
+    stops, tests = extent.stops, extent.eval_stops
+    return [(stops, np.diff(stops, prepend=0)), (tests, np.full(len(tests), extent.eval_steps))]
+
+
+def layout_of(state: Mapping[str, Any]) -> frozenset[tuple[str, tuple[int, ...], Any]]:
+    """What two batches of states must share to be joined."""
+    return frozenset((name, x.shape[1:], x.dtype) for name, x in state.items())

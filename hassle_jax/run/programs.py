@@ -1,0 +1,197 @@
+"""A schedule compiled for loops that differ only in their traced numbers."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.compilation_cache import compilation_cache
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from platformdirs import user_cache_path
+
+from hassle_jax.run import lockstep, nested
+from hassle_jax.run.lockstep import Batch
+from hassle_jax.run.loop import Loop, State
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.plan import Chunk, chunks
+
+QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
+SMALL = 256  # elements of a loop's array that each lane may have its own copy of
+CPU_WAVE = 256  # lanes per device; larger waves fall out of the cache, and are slow to stop
+DEVICE_WAVE = 2**18
+EACH, ALL = PartitionSpec("lanes"), PartitionSpec()
+
+
+class Program:
+    """`init` and `advance` take a wave: up to `width` lanes that stand at the same step."""
+
+    schedule: Any
+    init: jax.stages.Compiled
+    advance: jax.stages.Compiled
+
+    def __init__(self, loops: Mapping[int, Loop], placement: Placement) -> None:
+        self.loops, self.placement, self.width = loops, placement, 1
+        self.first = next(iter(loops))
+        self.state: State = jax.eval_shape(nested.init, loops[self.first], np.uint32(0))
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(math.prod(x.shape) * x.dtype.itemsize for x in jax.tree.leaves(self.state))
+
+    def chunks(self, start: int, stop: int, every: int) -> Iterator[Chunk]:
+        return chunks(stop, every, self.schedule.SPAN, self.schedule.SLOTS, start)
+
+    def compile(self, lanes: int) -> None:
+        """Compiles for waves that suit this number of lanes."""
+        raise NotImplementedError
+
+    def kinds(self, runs: np.ndarray) -> np.ndarray:
+        """A number for each lane. Only lanes with the same number can share a wave."""
+        return np.zeros_like(runs)
+
+    def numbers(self, runs: np.ndarray, greedy: bool) -> Any:
+        """The first argument of `init` and `advance` for a wave."""
+        raise NotImplementedError
+
+    def to_wave(self, table: np.ndarray) -> Any:
+        """From an array with lanes along its first axis, to what the compiled code takes."""
+        raise NotImplementedError
+
+    def from_wave(self, array: Any, lanes: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def _compile(self, init: Any, advance: Any) -> None:
+        numbers = self.numbers(np.array([self.first]), greedy=False)
+        seeds = self.to_wave(np.zeros(1, np.uint32))
+        traced = init.trace(numbers, seeds)
+        on_cpu = self.placement.devices[0].platform == "cpu"
+        self.init = traced.lower().compile(QUICK_COMPILE if on_cpu else None)
+        chunk = next(self.chunks(0, 1, 1))
+        self.advance = advance.lower(numbers, traced.out_info, seeds, chunk).compile()
+
+    def _loop(self, run: int, greedy: bool) -> Loop:
+        return as_32_bit(self.loops[run].greedy()) if greedy else self.loops[run]
+
+
+class Nested(Program):
+    """A wave is one lane."""
+
+    schedule = nested
+
+    def compile(self, lanes: int) -> None:
+        self._placed = lru_cache(16)(
+            lambda run, greedy: jax.device_put(self._loop(run, greedy), self.placement.devices[0])
+        )
+        self._compile(jax.jit(nested.init), jax.jit(nested.advance, donate_argnums=1))
+
+    def numbers(self, runs: np.ndarray, greedy: bool) -> Loop:
+        return self._placed(int(runs[0]), greedy)
+
+    def to_wave(self, table: np.ndarray) -> np.ndarray:
+        return table[0, ...]
+
+    def from_wave(self, array: Any, lanes: int) -> np.ndarray:
+        return np.array(array)[None]
+
+
+class Lockstep(Program):
+    """A wave is shared evenly among the devices, which never wait for each other within a call."""
+
+    schedule = lockstep
+
+    def compile(self, lanes: int) -> None:
+        leaves = {run: jax.tree.leaves(loop) for run, loop in self.loops.items()}
+        self._own = [
+            column[0].size <= SMALL and not (np.stack(column) == column[0]).all()
+            for column in zip(*leaves.values(), strict=True)
+        ]
+        # Runs on one map hold the very same tables.
+        tables = {run: tuple(id(x) for x in xs if x.size > SMALL) for run, xs in leaves.items()}
+        kinds = {key: i for i, key in enumerate(dict.fromkeys(tables.values()))}
+        self._kind = np.zeros(max(self.loops) + 1, int)
+        self._kind[list(tables)] = [kinds[key] for key in tables.values()]
+        largest = np.bincount(self._kind[list(tables)]).max() / len(tables)
+        self.width = self._width(math.ceil(lanes * largest))
+        self._mesh = Mesh(np.array(self.placement.devices), "lanes")
+        self._compile(*_sharded(self._mesh))
+
+    def kinds(self, runs: np.ndarray) -> np.ndarray:
+        return self._kind[runs]
+
+    def numbers(self, runs: np.ndarray, greedy: bool) -> Batch:
+        distinct, index = np.unique(runs, return_inverse=True)
+        leaves = (jax.tree.leaves(self._loop(run, greedy)) for run in distinct.tolist())
+        columns = list(zip(zip(*leaves, strict=True), self._own, strict=True))
+        tree = jax.tree.structure(self.loops[self.first])
+        shared = jax.tree.unflatten(tree, [None if own else x[0] for x, own in columns])
+        each = jax.tree.unflatten(tree, [np.stack(x)[index] if own else None for x, own in columns])
+        return Batch(
+            jax.device_put(shared, NamedSharding(self._mesh, ALL)), jax.tree.map(self.to_wave, each)
+        )
+
+    def to_wave(self, table: np.ndarray) -> jax.Array:
+        if len(table) < self.width:  # repeat lanes, so that the program has one size
+            table = table[np.arange(self.width) % len(table)]
+        return jax.device_put(table, NamedSharding(self._mesh, EACH))
+
+    def from_wave(self, array: Any, lanes: int) -> np.ndarray:
+        return np.asarray(array)[:lanes].copy()
+
+    def _width(self, lanes: int) -> int:
+        """Waves of equal size, as few as fit."""
+        devices = self.placement.devices
+        most = self.placement.wave or len(devices) * min(map(self._room, devices))
+        return len(devices) * math.ceil(lanes / math.ceil(lanes / most) / len(devices))
+
+    def _room(self, device: Any) -> int:
+        memory = device.memory_stats() or {"bytes_limit": 2**31}
+        free = memory["bytes_limit"] - memory.get("bytes_in_use", 0)
+        most = CPU_WAVE if device.platform == "cpu" else DEVICE_WAVE
+        return max(min(free // lane_bytes(self.state_bytes), most), 1)
+
+
+PROGRAMS: dict[str, type[Program]] = {"nested": Nested, "lockstep": Lockstep}
+
+
+def lane_bytes(state_bytes: int) -> int:
+    """A bound on device memory: the state, its copy for evaluation, and XLA's working space."""
+    return 5 * state_bytes + 4096
+
+
+@cache
+def _sharded(mesh: Mesh) -> tuple[Any, Any]:
+    def spread(function: Any, *specs: Any) -> Any:
+        in_specs = Batch(ALL, EACH), *specs
+        return jax.shard_map(
+            function, mesh=mesh, in_specs=in_specs, out_specs=EACH, check_vma=False
+        )
+
+    advance = spread(lockstep.advance, EACH, EACH, ALL)
+    return jax.jit(spread(lockstep.init, EACH)), jax.jit(advance, donate_argnums=1)
+
+
+def as_32_bit(loop: Loop) -> Loop:
+    """Python numbers get a fixed type, whatever JAX's 64-bit mode."""
+    types = {float: np.float32, int: np.int32}
+    return jax.tree.map(lambda x: types[type(x)](x) if type(x) in types else x, loop)
+
+
+@contextmanager
+def cached_on_disk() -> Iterator[None]:
+    """Turns on JAX's persistent cache for our programs, and then restores the user's settings."""
+    place, floor = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
+    theirs = {name: getattr(jax.config, name) for name in (place, floor)}
+    try:
+        _configure({place: theirs[place] or str(user_cache_path("hassle-jax")), floor: 0})
+        yield
+    finally:
+        _configure(theirs)
+
+
+def _configure(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()

@@ -1,0 +1,89 @@
+"""Finished runs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from hassle_jax.overrides import look_up
+from hassle_jax.run.config import Config
+from hassle_jax.run.curves import Curves
+from hassle_jax.run.lanes import Lanes
+
+
+class Effort(BaseModel):
+    """Where the runs of one folder were trained, and how long that took."""
+
+    devices: list[str]
+    cores: int
+    processes: int = 1
+    versions: dict[str, str]
+    compilations: int = 1
+    compile_seconds: float
+    train_seconds: float
+    steps_per_second: float
+
+
+class Facts(Effort):
+    """What was found out about a run."""
+
+    optimal_steps: float
+    diverged_seeds: list[int]
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """The seeds of one choice of agent, map and settings."""
+
+    config: Config
+    facts: Facts
+    curves: Curves
+    evaluation: Curves | None  # without exploration or learning, if that was asked for
+    state: dict[str, np.ndarray]  # the final state by dotted path, with seeds along the first axis
+    folder: Path | None = None
+
+    def lanes(self, index: int) -> Lanes:
+        """What is needed to continue it, as the run of that index."""
+        totals = self.curves.totals()
+        evaluations = self.evaluation.totals() if self.evaluation else totals[:, :0]
+        run, step, evaluated = (
+            np.full(len(totals), x) for x in (index, self.config.steps, evaluations.shape[1])
+        )
+        return Lanes(run, self.curves.seed, step, evaluated, totals, evaluations, self.state)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Run {self.config.label}: {self.config.seeds} seeds of {self.config.steps:,} steps>"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Sweep:
+    """Runs with the same seeds and steps. Index it by position or by label."""
+
+    runs: Sequence[Run]
+
+    @property
+    def facts(self) -> Effort:
+        return Effort.model_validate(dict(self.runs[0].facts))
+
+    @property
+    def folder(self) -> Path | None:
+        return self.runs[0].folder
+
+    def __getitem__(self, key: int | str) -> Run:
+        if isinstance(key, str):
+            return look_up("label", key, {run.config.label: run for run in self.runs})
+        return self.runs[key]
+
+    def __iter__(self) -> Iterator[Run]:
+        return iter(self.runs)
+
+    def __len__(self) -> int:
+        return len(self.runs)
+
+    def __repr__(self) -> str:
+        config = self.runs[0].config
+        return f"<Sweep of {len(self):,} runs, each {config.seeds} seeds of {config.steps:,} steps>"

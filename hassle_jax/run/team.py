@@ -1,0 +1,97 @@
+"""The processes that share a run through `jax.distributed`. Usually there is only one."""
+
+import json
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any, TypeVar
+
+import jax
+
+from envs_jax.errors import InputError
+
+Answer = TypeVar("Answer")
+_TEAMS = count()  # every process forms its teams in the same order
+
+
+class Team:
+    """Lanes are independent, so processes share no arrays: only their folder, and a few words."""
+
+    def __init__(self, alone: bool = False) -> None:
+        self.rank, self.size = 0, 1
+        if not alone and jax.distributed.is_initialized():
+            # The coordinator's key-value store has no public name. Unlike a collective, it
+            # involves no device, and does not time out while another process is still at work.
+            from jax._src.distributed import global_state
+
+            self.rank, self.size = jax.process_index(), jax.process_count()
+            self._store: Any = global_state.client
+            self._name, self._meetings = f"hassle-jax/{next(_TEAMS)}", count()
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def all(self, task: Callable[[], Answer]) -> list[Answer]:
+        """Each process does the task, and gets all answers, as JSON. If one fails, all do."""
+        if self.size == 1:
+            return [task()]
+        try:
+            answer = task()
+        except BaseException as error:
+            self.halt()
+            self._meet({"problem": str(error) or repr(error), "input": type(error) is InputError})
+            raise
+        words = self._meet({"answer": answer})
+        for rank, word in enumerate(words):
+            if "problem" in word:
+                kind = InputError if word["input"] else OSError
+                raise kind(f"In process {rank}: {word['problem']}")
+        return [word["answer"] for word in words]
+
+    def leader(self, task: Callable[[], Answer]) -> Answer:
+        """Only the first process does the task, and all get its answer."""
+        answers: list[Any] = self.all(task if self.leads else lambda: None)
+        return answers[0]
+
+    def halt(self) -> None:
+        """Asks every process to save and stop."""
+        if self.size > 1:
+            self._store.key_value_set(f"{self._name}/halt/{self.rank}", "1", allow_overwrite=True)
+
+    @property
+    def halted(self) -> bool:
+        return self.size > 1 and bool(self._store.key_value_dir_get(f"{self._name}/halt/"))
+
+    def _meet(self, word: dict[str, Any]) -> list[dict[str, Any]]:
+        place = f"{self._name}/{next(self._meetings)}/"
+        self._store.key_value_set(f"{place}{self.rank:08}", json.dumps(word))
+        pause = 0.005
+        while len(words := self._store.key_value_dir_get(place)) < self.size:
+            time.sleep(pause := min(2 * pause, 0.2))
+        return [json.loads(text) for _, text in sorted(words)]
+
+
+def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Joins the other processes. With no arguments, JAX finds them from SLURM, MPI or the TPU."""
+    given = [x is not None for x in (coordinator, processes, process_id)]
+    if any(given) and not all(given):
+        raise InputError("--coordinator, --processes and --process-id go together. Give all three.")
+    if coordinator is not None and not coordinator.rpartition(":")[2].isdigit():
+        raise InputError(f"The coordinator {coordinator!r} has no port. Write HOST:PORT.")
+    jax.config.update(
+        "jax_cpu_collectives_implementation", None
+    )  # unused, so open no port for them
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            cluster_detection_method="deactivate" if any(given) else None,
+            coordinator_bind_address=coordinator,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"Cannot join the other processes: {error} Outside SLURM, MPI or a TPU pod, give "
+            "--coordinator, --processes and --process-id."
+        ) from None

@@ -1,0 +1,81 @@
+"""The host's loop over one wave of lanes: its chunks of learning, and its evaluations."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.lanes import Lanes
+from hassle_jax.run.loop import State, Sums
+from hassle_jax.run.plan import Chunk
+from hassle_jax.run.programs import Program
+from hassle_jax.run.randomness import PAGE
+
+UNUSED = 2**30 * PAGE  # a step that learning never reaches; evaluation takes its noise from there
+
+
+class Wave:
+    """Lanes that stand at the same step."""
+
+    def __init__(self, program: Program, extent: Extent, lanes: Lanes) -> None:
+        self.program, self.extent, self.lanes = program, extent, lanes
+        self.seeds = program.to_wave(lanes.seed.astype(np.uint32))
+
+    def advance(self, pause: Callable[[], bool], halt: Callable[[], bool]) -> Iterator[int]:
+        """Takes `lanes` to the end of the run, and yields the steps of each chunk on the way.
+
+        It ends early on `pause`, which waits for an evaluation, or on `halt`, which drops one.
+        """
+        extent, lanes = self.extent, self.lanes
+        gap = extent.eval_every or extent.steps + 1
+        while lanes.done(extent)[0] < extent.work:
+            at = int(lanes.step[0])
+            if lanes.evaluated[0] < at // gap:
+                yield from self._evaluate(halt)
+            else:
+                yield from self._learn(at, min((at // gap + 1) * gap, extent.steps), pause)
+            if pause():
+                return
+
+    def _learn(self, start: int, stop: int, pause: Callable[[], bool]) -> Iterator[int]:
+        program, lanes, every = self.program, self.lanes, self.extent.every
+        numbers = program.numbers(lanes.run, greedy=False)
+        state = self._send(self._state()) if start else program.init(numbers, self.seeds)
+        for chunk in program.chunks(start, stop, every):
+            state, sums = program.advance(numbers, state, self.seeds, chunk)
+            intervals, firsts = np.unique(chunk.intervals(every), return_index=True)
+            lanes.totals[:, intervals] += np.add.reduceat(self._table(sums, chunk), firsts, axis=1)
+            lanes.step[:] += chunk.steps
+            yield chunk.steps * len(lanes.seed)
+            if pause():
+                break
+        for table, leaf in zip(lanes.state.values(), jax.tree.leaves(state), strict=True):
+            table[...] = program.from_wave(leaf, len(table))
+
+    def _evaluate(self, halt: Callable[[], bool]) -> Iterator[int]:
+        """A copy plays on from a new episode. Greed is a matter of numbers, so nothing compiles."""
+        program, lanes = self.program, self.lanes
+        numbers = program.numbers(lanes.run, greedy=True)
+        state = self._send(jax.tree.map(np.copy, self._state().restarted()))
+        total = np.zeros_like(lanes.evaluations[:, 0])
+        for chunk in program.chunks(UNUSED, UNUSED + self.extent.eval_steps, PAGE):
+            if halt():
+                return
+            state, sums = program.advance(numbers, state, self.seeds, chunk)
+            total += self._table(sums, chunk).sum(axis=1)
+            yield chunk.steps * len(lanes.seed)
+        lanes.evaluations[:, lanes.evaluated[0]] = total
+        lanes.evaluated[:] += 1
+
+    def _state(self) -> State:
+        return jax.tree.unflatten(jax.tree.structure(self.program.state), self.lanes.state.values())
+
+    def _send(self, state: State) -> Any:
+        return jax.tree.map(self.program.to_wave, state)
+
+    def _table(self, sums: Sums, chunk: Chunk) -> np.ndarray:
+        """f64[lanes, segments, fields]"""
+        fields = (self.program.from_wave(x, len(self.lanes.seed))[:, : chunk.size] for x in sums)
+        return np.stack(list(fields), axis=-1, dtype=float)

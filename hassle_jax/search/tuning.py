@@ -1,0 +1,175 @@
+"""Searches settings with CMA-ES, and judges the result on seeds that the search never saw."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from cmaes import CMA
+
+from envs_jax.errors import InputError
+from hassle_jax import experiment
+from hassle_jax.report.table import summary_table
+from hassle_jax.report.table_text import to_text
+from hassle_jax.run.config import Config
+from hassle_jax.run.extent import MAX_SEEDS, Extent
+from hassle_jax.run.results import Run, Sweep
+from hassle_jax.run.team import Team
+from hassle_jax.search.files import CHOICES, Source, TuningFile
+from hassle_jax.search.points import Point, Space, distinct
+from hassle_jax.store import files, folder
+from hassle_jax.training import Training
+
+INTERVALS = 6  # of a candidate's run; its cost is from the second half of them
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """`str` gives the settings and the held-out table."""
+
+    settings: dict[str, float]  # the last mean of the search distribution
+    costs: np.ndarray  # f64[generations, population]
+    held_out: Sweep  # on each point of the grid, the preset as it was and as it was tuned
+    folder: Path | None
+
+    def __str__(self) -> str:
+        seeds = self.held_out[0].config.seed_range
+        table = to_text(summary_table(self.held_out, against=self.held_out[0].config.label))
+        lines = _assignments(self.settings)
+        return "\n".join([*lines, "", f"On the held-out seeds {seeds[0]} to {seeds[-1]}:", table])
+
+
+def recipes() -> dict[str, Path]:
+    """The tuning files that ship with the package, by name."""
+    return {path.stem: path for path in sorted((experiment.FOLDER / "tuning").glob("*.toml"))}
+
+
+def tune(
+    source: Source,
+    *,
+    out: str | Path | None = None,
+    checkpoint_every: float | None = None,
+    progress: bool = True,
+    **keys: Any,
+) -> Tuning:
+    """Tunes the settings under `[tune]`, starting from the preset.
+
+    Args:
+        source: A tuning file, the name of one that ships, or a mapping with the same keys.
+        out: A folder. Each generation is stored in it as a sweep, so the same call resumes.
+        checkpoint_every, progress, keys: As for `sweep`.
+    """
+    if isinstance(source, str) and not Path(source).is_file():
+        source = recipes().get(source, source)
+    study = TuningFile.read(source, keys)
+    space = Space(study, study.tune, study.population)
+    path = None if out is None else folder.as_folder(out)
+    final = study.extent(seeds=study.held_out_seeds)
+    before = [_named(config, "start") for config in distinct(space.configs({}, final))]
+    Training(before, space.placement, checkpoint_every)  # refuses now what it would refuse last
+    team = Team(alone=path is None)
+    progress &= team.leads
+    if path is not None and not (path / _generation(0)).is_dir():
+        with folder.writing_to(path):
+            team.leader(lambda: folder.require_free(path))
+
+    def run(configs: Sequence[Config], name: str, report: bool) -> list[Run]:
+        training = Training(configs, space.placement, checkpoint_every, progress and report)
+        if path is None:
+            return training.in_memory()
+        return training.in_folder(folder.claim(path / name, configs), report)
+
+    def settings(position: np.ndarray) -> Point:
+        pairs = zip(study.tune.items(), position.tolist(), strict=True)
+        return {name: space.value(name, span, x) for (name, span), x in pairs}
+
+    optimizer, costs = _optimizer(study, before), []
+    for generation in range(study.generations):
+        # Held-out seeds are fewer than MAX_SEEDS, so the search's begin beyond them.
+        first_seed = study.first_seed + MAX_SEEDS + generation * study.seeds
+        every = -(-study.steps // INTERVALS)
+        extent = Extent.resolve(
+            {"seeds": study.seeds, "first_seed": first_seed, "steps": study.steps, "every": every}
+        )
+        positions = [optimizer.ask() for _ in range(study.population)]
+        candidates = [distinct(space.configs(settings(x), extent)) for x in positions]
+        configs = distinct([config for candidate in candidates for config in candidate])
+        found = {x.config.label: cost(x) for x in run(configs, _generation(generation), False)}
+        costs.append([np.mean([found[c.label] for c in candidate]) for candidate in candidates])
+        optimizer.tell(list(zip(positions, costs[-1], strict=True)))
+        if progress:
+            best, median = np.exp(np.percentile(costs[-1], [0, 50]))
+            print(
+                f"Generation {generation + 1} of {study.generations}: the best candidate takes "
+                f"{best:,.2f} times the optimum, the median one {median:,.2f}",
+                file=sys.stderr,
+            )
+    tuned = settings(optimizer.mean)
+    after = [_named(config, "result", tuned) for config in distinct(space.configs(tuned, final))]
+    held_out = Sweep(run(before + after, f"held-out-after-{study.generations:03}", True))
+    if path is not None:
+        team.leader(lambda: _write(path / "tuned.toml", study, tuned))
+    return Tuning(tuned, np.array(costs), held_out, path)
+
+
+def cost(run: Run) -> float:
+    """The mean log of steps per goal over the optimum, in the second half of a run.
+
+    A seed that diverged counts as reaching no goal.
+    """
+    curves = run.curves
+    diverged = np.isin(curves.seed, run.facts.diverged_seeds)[:, None]
+    rates = curves._replace(goals=curves.goals * ~diverged).steps_per_goal
+    late = rates[:, len(curves.step) // 2 :]
+    return float(np.log(late / run.facts.optimal_steps).mean())
+
+
+def _optimizer(study: TuningFile, before: Sequence[Config]) -> CMA:
+    if len(study.tune) < 2:
+        raise InputError("The tuner needs two or more settings. For one, sweep a [grid] of values.")
+    start = {path: value for config in reversed(before) for path, value in config.settings.items()}
+    return CMA(
+        mean=np.array([span.position(start[path]) for path, span in study.tune.items()]),
+        sigma=study.spread,
+        bounds=np.tile([0.0, 1.0], (len(study.tune), 1)),
+        population_size=study.population,
+        seed=study.sample_seed,
+    )
+
+
+def _named(config: Config, name: str, hidden: Mapping[str, Any] | None = None) -> Config:
+    """Puts a word in place of the tuned settings, which would make a label unreadable."""
+    varied = {k: v for k, v in config.varied.items() if k not in (hidden or {})}
+    parts = [x for x in config.label.split(", ") if x.partition("=")[0] not in (hidden or {})]
+    update = {"label": ", ".join([*parts, name]), "varied": varied | {"search": name}}
+    return config.model_copy(update=update)
+
+
+def _generation(index: int) -> str:
+    return f"generation-{index + 1:03}"
+
+
+def _write(path: Path, study: TuningFile, tuned: Point) -> None:
+    """A sweep file for the tuned settings."""
+
+    def located(map: Any) -> Any:
+        return str((study.home / map).resolve()) if (study.home / map).is_file() else map
+
+    top = study.model_dump(include={*CHOICES, "steps"}, exclude_none=True)
+    grid = dict(study.grid)
+    if study.map:
+        top["map"] = located(study.map)
+    if "map" in grid:
+        grid["map"] = [located(map) for map in grid["map"]]
+    lines = [*_assignments(top), "", "[settings]", *_assignments(study.settings | tuned)]
+    lines += ["", "[grid]", *_assignments(grid)] * bool(grid)
+    with files.replacing(path) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+def _assignments(values: Mapping[str, Any]) -> list[str]:
+    """JSON's numbers, strings and lists are TOML's too."""
+    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in values.items()]

@@ -1,0 +1,1 @@
+"""Run folders: their files, their checkpoints, and who may write to them."""

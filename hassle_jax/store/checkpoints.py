@@ -1,0 +1,84 @@
+"""The work so far of an unfinished run: its plan, and files that each hold some lanes.
+
+A checkpoint holds only the lanes that moved on since the last one, so its cost does not grow with
+the sweep. No file is ever changed, so any number of processes can add theirs.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+
+from hassle_jax.run.config import Config
+from hassle_jax.run.lanes import Lanes
+from hassle_jax.store import files, record
+from hassle_jax.store.files import CHECKPOINTS
+
+FALL_BACK = "Delete that file, and repeat the command: it resumes from the checkpoints before it."
+STATE = "state/"
+
+
+def plan(folder: Path) -> Path:
+    """The file that says what is being trained."""
+    return folder / CHECKPOINTS / "plan.json"
+
+
+def begin(folder: Path, configs: Sequence[Config]) -> None:
+    if plan(folder).is_file():
+        for draft in plan(folder).parent.glob(".*.draft.*"):  # of a writer that was killed
+            draft.unlink()
+        with files.replacing(plan(folder)) as draft:
+            record.write(draft, configs)
+    else:
+        with files.new_folder(folder / CHECKPOINTS) as draft:
+            record.write(draft / plan(folder).name, configs)
+
+
+def discard(folder: Path) -> None:
+    if plan(folder).is_file():
+        files.remove_folder(folder / CHECKPOINTS)
+
+
+class Journal:
+    """One process's view of the files. It keeps the last two copies of each lane."""
+
+    def __init__(self, folder: Path, configs: Sequence[Config], rank: int) -> None:
+        self.folder, self.rank, self.extent = folder / CHECKPOINTS, rank, configs[0]
+        self.seconds = 0.0  # of training, behind the files that were read
+        self._files: dict[Path, int] = {}
+        self._copies = np.full((2, len(configs), self.extent.seeds), -1)  # numbers in `_files`
+        self._known = self._serial = 0
+
+    def read(self, absorb: Callable[[Lanes], None]) -> None:
+        """Hands over the lanes of each file that is new to this process, oldest first."""
+        for path in sorted(set(self.folder.glob("checkpoint-*.npz")) - set(self._files)):
+            with files.reading(path, FALL_BACK):
+                arrays = files.read_arrays(path)
+                state = {k.removeprefix(STATE): x for k, x in arrays.items() if k.startswith(STATE)}
+                lanes = Lanes._make([*(arrays[name] for name in Lanes._fields[:-1]), state])
+                absorb(lanes)
+                self._note(path, lanes)
+                self.seconds = max(self.seconds, float(arrays["seconds"]))
+                self._serial = max(self._serial, int(path.name.split("-")[1]))
+
+    def write(self, changes: Iterable[Lanes], seconds: float) -> None:
+        for lanes in changes:
+            self._serial += 1
+            path = self.folder / f"checkpoint-{self._serial:08}-{self.rank}-{uuid4().hex[:8]}.npz"
+            arrays = lanes._asdict() | {STATE + name: x for name, x in lanes.state.items()}
+            del arrays["state"]
+            with files.replacing(path) as draft:
+                np.savez(draft, allow_pickle=False, seconds=seconds, **arrays)
+            self._note(path, lanes)
+        needed = np.bincount(self._copies.ravel() + 1, minlength=self._known + 1)[1:]
+        for path in [path for path, number in self._files.items() if not needed[number]]:
+            path.unlink(missing_ok=True)
+            del self._files[path]
+
+    def _note(self, path: Path, lanes: Lanes) -> None:
+        newest, before = self._copies
+        where = lanes.run, lanes.seed - self.extent.first_seed
+        before[where], newest[where] = newest[where], self._known
+        self._files[path] = self._known
+        self._known += 1

@@ -1,0 +1,212 @@
+"""Takes some runs to their end: resumes, trains, checkpoints and stores them."""
+
+import math
+import platform
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from importlib import import_module
+from pathlib import Path
+
+import jax
+import jaxlib
+import numpy as np
+from tqdm import tqdm
+
+import hassle_jax
+from envs_jax.errors import InputError
+from hassle_jax.run import signals
+from hassle_jax.run.config import Config
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.results import Effort, Facts, Run
+from hassle_jax.run.runner import Runner
+from hassle_jax.run.team import Team
+from hassle_jax.store import checkpoints, files, finished, folder
+
+CHECKPOINT_SECONDS = 10
+CHECKPOINT_SHARE = 0.05  # of the time, at most, unless the user chooses the interval
+
+
+class StoreError(OSError):
+    """Training finished, but could not be written. It is kept in `runs`, and the first in `run`."""
+
+    run: Run
+    runs: list[Run]
+
+
+class Training:
+    """Used once. With `jax.distributed`, every process does the same, and they share the lanes."""
+
+    def __init__(
+        self,
+        configs: Sequence[Config],
+        placement: Placement,
+        checkpoint_every: float | None = None,
+        progress: bool = True,
+    ) -> None:
+        if checkpoint_every is not None and not checkpoint_every > 0:
+            raise InputError(f"checkpoint_every = {checkpoint_every}: it should be more than 0.")
+        self.configs, self.checkpoint_every, self.progress = configs, checkpoint_every, progress
+        self.runner = Runner([config.build() for config in configs], configs[0], placement)
+        self.team = Team(alone=True)
+        self.seconds = 0.0  # of training, earlier commands included
+
+    def in_memory(self) -> list[Run]:
+        self._compile()
+        self._work(None, stopped=lambda: False)
+        return self._results(None, [self._devices()])
+
+    def in_folder(self, claim: AbstractContextManager[Path], report: bool = True) -> list[Run]:
+        """With `report`, the folder also gets its figures and its summary."""
+        team = self.team = Team()
+        self.progress &= team.leads
+        with ExitStack() as stack:
+            path = Path(team.leader(lambda: str(stack.enter_context(claim))))
+            if team.leader(lambda: self._begin(path)):
+                runs = self._continue(path, report)
+            else:
+                runs = finished.load_runs(path)
+                self._say(f"{path} holds this run already. Delete it to train again.")
+            if report and not team.leader(lambda: (path / files.FIGURE).exists()):
+                team.leader(lambda: import_module("hassle_jax.report.files").complete(runs, path))
+        return runs
+
+    def _begin(self, path: Path) -> bool:
+        """Returns whether there is work to do."""
+        if folder.holds(path, self.configs):
+            return False
+        self._resume(path)  # first, so that a damaged checkpoint leaves all as it was
+        with folder.writing_to(path):
+            checkpoints.begin(path, self.configs)
+        return True
+
+    def _resume(self, path: Path) -> None:
+        if (path / files.CHECKPOINT).exists():
+            before = finished.load_runs(path)
+            self.seconds = before[0].facts.train_seconds
+            with files.reading(path / files.CHECKPOINT, finished.RETRAIN):
+                for index, run in enumerate(before):
+                    self.runner.absorb(run.lanes(index))
+        self.journal = checkpoints.Journal(path, self.configs, self.team.rank)
+        self.journal.read(self.runner.absorb)
+        self.seconds = max(self.seconds, self.journal.seconds)
+
+    def _follow(self, path: Path) -> None:
+        if not checkpoints.plan(path).is_file():
+            raise InputError(f"This process cannot see {path}. All must share one file system.")
+        if folder.stored(path)[-1] != list(self.configs):
+            raise InputError("The processes were given different runs. Give all the same command.")
+        self._resume(path)
+
+    def _continue(self, path: Path, report: bool) -> list[Run]:
+        team, runner = self.team, self.runner
+        team.all(lambda: None if team.leads else self._follow(path))
+        whole = len(self.configs) * self.configs[0].seeds * self.configs[0].work
+        if runner.remaining < whole:
+            self._say(
+                f"Resuming {path}, which holds {1 - runner.remaining / whole:.0%} of the work."
+            )
+        runner.share_out(team.rank, team.size)
+        team.all(lambda: self._compile(report and team.leads))
+        with signals.deferred() as received:
+            done = team.all(lambda: self._work(path, stopped=lambda: bool(received)))
+            if all(done):
+                return self._store(path)
+            self._say(f"Stopped, and saved in {path}. Repeat the command to resume.", always=True)
+        raise KeyboardInterrupt  # another process had the signal, or its handler let it pass
+
+    def _compile(self, report: bool = False) -> None:
+        with self.runner.compiling():
+            self.optima = [config.optimal_steps for config in self.configs]
+            if report:
+                import_module("hassle_jax.report.files")  # slow, so done while XLA compiles
+
+    def _work(self, path: Path | None, stopped: Callable[[], bool]) -> bool:
+        """Returns whether this process has finished its share."""
+        runner, team = self.runner, self.team
+        shift = math.inf if path is None else self.checkpoint_every or CHECKPOINT_SECONDS
+        halted, asked, began = False, 0.0, time.perf_counter() - self.seconds
+        bar = tqdm(
+            total=runner.remaining, unit=" steps", unit_scale=True, disable=not self.progress
+        )
+        with bar:
+            while runner.remaining and not halted:
+                for steps in runner.work(shift, lambda: halted or stopped()):  # noqa: B023
+                    bar.update(steps)
+                    if time.perf_counter() > asked + 0.5:
+                        halted, asked = team.halted, time.perf_counter()
+                if stopped():
+                    halted = True
+                    team.halt()
+                self.seconds = time.perf_counter() - began
+                if path and (runner.remaining or team.size > 1):
+                    self._checkpoint(path)
+                    cost = time.perf_counter() - began - self.seconds
+                    shift = self.checkpoint_every or max(
+                        CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE
+                    )
+        return not runner.remaining
+
+    def _checkpoint(self, path: Path) -> None:
+        try:
+            self.journal.write(self.runner.changes(), self.seconds)
+        except OSError as error:
+            raise OSError(f"Cannot save a checkpoint in {path}: {_advice(error)}") from error
+
+    def _store(self, path: Path) -> list[Run]:
+        team, runs = self.team, []
+        devices = team.all(self._devices)
+
+        def store() -> None:
+            self.journal.read(self.runner.absorb)
+            if not self.runner.complete:
+                raise OSError(f"Checkpoints are missing from {path}. Repeat the command to resume.")
+            self.seconds = max(self.seconds, self.journal.seconds)
+            runs.extend(self._results(path, devices))
+            try:
+                finished.save(runs, path)
+            except OSError as cause:
+                error = StoreError(
+                    f"Training ended, but cannot be written to {path}: {_advice(cause)}"
+                )
+                error.run, error.runs = runs[0], runs
+                raise error from cause
+
+        team.leader(store)
+        return runs or finished.load_runs(path)
+
+    def _devices(self) -> list[str]:
+        return [device.device_kind for device in self.runner.placement.devices]
+
+    def _results(self, path: Path | None, devices: list[list[str]]) -> list[Run]:
+        runner, extent = self.runner, self.configs[0]
+        lanes = len(self.configs) * extent.seeds
+        effort = Effort(
+            devices=[kind for own in devices for kind in own],
+            cores=min(runner.placement.cores, lanes),
+            processes=self.team.size,
+            versions={"hassle-jax": hassle_jax.__version__, "python": platform.python_version()}
+            | {module.__name__: module.__version__ for module in (jax, jaxlib, np)},
+            compilations=runner.compilations,
+            compile_seconds=runner.compile_seconds,
+            train_seconds=self.seconds,
+            steps_per_second=lanes * extent.steps / self.seconds,
+        )
+        runs = []
+        for index, (config, optimum) in enumerate(zip(self.configs, self.optima, strict=True)):
+            own = runner.lanes(index)
+            facts = Facts(**dict(effort), optimal_steps=optimum, diverged_seeds=own.diverged_seeds)
+            runs.append(Run(config, facts, *own.curves(extent), own.state, path))
+        return runs
+
+    def _say(self, news: str, always: bool = False) -> None:
+        if self.progress or (always and self.team.leads):
+            print(news, file=sys.stderr)
+
+
+def _advice(error: OSError) -> str:
+    return (
+        f"{error.strerror or error}. What was saved before is intact. Make room or fix the cause, "
+        "and repeat the command to resume."
+    )

@@ -1,0 +1,148 @@
+"""Real processes: killed, signalled, on several CPU devices, and joined by `jax.distributed`."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+import hassle_jax
+from helpers import TWO_ROOMS
+
+SWEEP = """
+map = "rooms.txt"
+seeds = 3
+steps = {steps}
+eval_every = {half}
+eval_steps = 1000
+schedule = "{schedule}"
+settings = {{ agent.delta = 3, env.goal_reward = 0.1 }}
+grid = {{ agent.low.temperature = [0.04, 0.06] }}
+"""
+STEPS = {"nested": 3_000_000, "lockstep": 40_000}
+
+
+@pytest.fixture(scope="module", params=["nested"])
+def study(request, tmp_path_factory):
+    """A folder with a sweep file, and with that sweep done in one go."""
+    home, steps = tmp_path_factory.mktemp("study"), STEPS[request.param]
+    (home / "rooms.txt").write_text(TWO_ROOMS)
+    (home / "s.toml").write_text(SWEEP.format(steps=steps, half=steps // 2, schedule=request.param))
+    hassle_jax.sweep(home / "s.toml", out=home / "whole", device="cpu:0", progress=False)
+    return home
+
+
+@pytest.fixture
+def start(study, tmp_path):
+    children = []
+
+    def start(*options, devices=1):
+        command = [sys.executable, "-m", "hassle_jax", "sweep", study / "s.toml", "--out", tmp_path]
+        children.append(
+            subprocess.Popen(
+                [*command, "--checkpoint-every", "0.02", *map(str, options)],
+                env=os.environ | {"JAX_NUM_CPU_DEVICES": str(devices), "JAX_PLATFORMS": "cpu"},
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
+        return children[-1]
+
+    # A child inherits an ignored Ctrl-C, as from a shell's background job.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield start
+    signal.signal(signal.SIGINT, usual)
+    for child in children:
+        child.kill()
+        child.communicate()
+
+
+def start_two(start, *second):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        options = "--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2
+    return start(*options, "--process-id", 0), start(*options, "--process-id", 1, *second)
+
+
+def await_checkpoint(folder, child, rank=0):
+    pattern = f"checkpoints/checkpoint-*-{rank}-*.npz"
+    before = set(folder.glob(pattern))
+    while not set(folder.glob(pattern)) - before:
+        assert child.poll() is None, child.communicate()
+        time.sleep(0.005)
+
+
+def finish(child, status=0):
+    output, errors = child.communicate(timeout=300)
+    assert child.returncode == status, errors
+    assert "Traceback" not in errors
+    return output, errors
+
+
+def assert_whole(study, folder):
+    for name in "curves.csv", "evaluation.csv":
+        assert (folder / name).read_bytes() == (study / "whole" / name).read_bytes()
+
+
+def test_signals_and_a_second_writer(study, start, tmp_path):
+    for number, status in (signal.SIGTERM, -15), (signal.SIGINT, 130), (signal.SIGKILL, -9):
+        await_checkpoint(tmp_path, child := start())
+        if number == signal.SIGKILL:
+            child.send_signal(signal.SIGSTOP)
+            with pytest.raises(hassle_jax.InputError, match="Another run is writing"):
+                hassle_jax.sweep(study / "s.toml", out=tmp_path)
+        child.send_signal(number)
+        assert ("Stopped, and saved" in finish(child, status)[1]) == (number != signal.SIGKILL)
+    assert "Resuming" in finish(start("--cores", 1, devices=3))[1]
+    assert_whole(study, tmp_path)
+
+
+def test_two_processes_stop_together_and_finish_what_one_began(study, start, tmp_path):
+    await_checkpoint(tmp_path, alone := start())
+    alone.kill()
+    finish(alone, -9)
+    first, second = start_two(start)
+    await_checkpoint(tmp_path, second, rank=1)
+    second.send_signal(signal.SIGINT)
+    assert "Stopped, and saved" in finish(first, 130)[1]
+    finish(second, 130)
+    outputs = [finish(child)[0] for child in start_two(start)]
+    assert ["IQM" in text for text in outputs] == [True, False]
+    assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2
+    assert_whole(study, tmp_path)
+
+
+def test_processes_with_different_commands_all_say_so(start):
+    for child in start_two(start, "--seeds", 9):
+        assert "were given different runs" in finish(child, 2)[1]
+
+
+@pytest.mark.parametrize("study", ["lockstep"], indirect=True)
+def test_lockstep_resumes_on_another_number_of_devices(study, start, tmp_path):
+    await_checkpoint(tmp_path, child := start(devices=2))
+    child.kill()
+    finish(child, -9)
+    finish(start(devices=4))
+    assert json.loads((tmp_path / "run.json").read_text())["devices"] == ["cpu"] * 4
+    assert_whole(study, tmp_path)
+
+
+def test_a_second_command_compiles_nothing(tmp_path):
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
+    del environment["JAX_COMPILATION_CACHE_DIR"]
+    script = """if True:
+        import jax, hassle_jax
+        jax.monitoring.register_event_listener(lambda event, **_: print(event))
+        hassle_jax.train("linear", steps=10, progress=False)
+        assert jax.config.jax_compilation_cache_dir is None
+    """
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+        for _ in range(2)
+    )
+    assert (first.count("cache_misses"), first.count("cache_hits")) == (2, 0)
+    assert (second.count("cache_misses"), second.count("cache_hits")) == (0, 2)
