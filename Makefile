@@ -21,9 +21,8 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 bench: $(VENV)/.installed
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/learning.py
-	$(BIN)/python benchmarks/tmaze.py
+	$(BIN)/pip install -q -e '.[bench]' $(PIN)
+	$(BIN)/python benchmarks/run.py
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,6 +1,9 @@
 """Small array operations, in the forms that XLA compiles well inside a loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import reduce
 from typing import TypeVar
 
 import jax
@@ -12,6 +15,19 @@ from jax.typing import ArrayLike
 Tree = TypeVar("Tree")
 Index = ArrayLike | None
 ALL = None
+TINY = 64  # elements up to which a table is cheaper to rewrite whole than to scatter into
+
+_BATCHED = ContextVar("batched", default=False)
+
+
+@contextmanager
+def batched() -> Iterator[None]:
+    """While tracing for `vmap`, picks forms that an accelerator can fuse. Results are the same."""
+    token = _BATCHED.set(True)
+    try:
+        yield
+    finally:
+        _BATCHED.reset(token)
 
 
 def read(table: Array | np.ndarray, *index: Index) -> Array:
@@ -27,10 +43,32 @@ def write(table: Array, *index: Index, value: Array, where: ArrayLike = True) ->
     which JAX before 0.12.1 cannot compile into a whole loop. Write to a table only once per turn of
     a loop: a read between two writes makes JAX 0.10 copy it.
     """
+    corner, size, _ = _block(table.shape, index)
+    if _rewrites(table):
+        return jnp.where(where & _mask(table.shape, index), value.reshape(size), table)
     if where is not True:
         value = jnp.where(where, value, read(table, *index))
-    corner, size, _ = _block(table.shape, index)
     return lax.dynamic_update_slice(table, value.reshape(size), corner)
+
+
+def add(table: Array, *index: Index, value: Array) -> Array:
+    """`table.at[index].add(value)`, like `write`."""
+    if _rewrites(table):
+        _, size, _ = _block(table.shape, index)
+        return jnp.where(_mask(table.shape, index), table + value.reshape(size), table)
+    return write(table, *index, value=read(table, *index) + value)
+
+
+def join(*parts: Array) -> Array:
+    """Concatenates vectors."""
+    if not _BATCHED.get():
+        return jnp.concatenate(parts)
+    # On a GPU, a concatenation is a kernel of its own that writes each part with a stride.
+    ends = np.cumsum([len(part) for part in parts]).tolist()
+    padded = (
+        jnp.pad(x, (end - len(x), ends[-1] - end)) for x, end in zip(parts, ends, strict=True)
+    )
+    return reduce(jnp.add, padded)
 
 
 def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
@@ -55,6 +93,19 @@ def _extreme(
     pairs = values, jnp.arange(len(values), dtype=jnp.int32)
     initial = jnp.asarray(worst, values.dtype), jnp.int32(0)
     return lax.reduce(pairs, initial, lambda a, b: select(beats(b[0], a[0]), b, a), (0,))
+
+
+def _rewrites(table: Array) -> bool:
+    return _BATCHED.get() and table.size <= TINY
+
+
+def _mask(shape: tuple[int, ...], index: tuple[Index, ...]) -> Array:
+    along = (
+        lax.broadcasted_iota(jnp.uint32, shape, axis) == jnp.uint32(i)
+        for axis, i in enumerate(index)
+        if i is not ALL
+    )
+    return reduce(jnp.logical_and, along, jnp.ones(shape, bool))
 
 
 def _block(

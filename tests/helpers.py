@@ -80,9 +80,7 @@ def assert_same_run(a, b):
 
 
 def compiled(loop, schedule="nested", **extent):
-    runner = Runner([loop], Extent.resolve(extent), Placement.choose(schedule=schedule))
-    with runner.compiling():
-        return runner
+    return Runner([loop], Extent.resolve(extent), Placement.choose(schedule=schedule)).compile()
 
 
 def contents(path):

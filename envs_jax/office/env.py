@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import read
+from envs_jax.arrays import join, read
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, below, mishap, normal_pairs
 from envs_jax.office.layout import GOAL_CELL, Layout, lay_out
@@ -131,7 +131,7 @@ class Office:
         bits = read(self.bits, state.cell, state.heading) ^ noise.wrong
         features = [nearness, read(UNPACKED, bits), read(ONE_HOT, state.heading)]
         label = read(self.label, state.cell).astype(jnp.int32)
-        return Observation(jnp.concatenate(features), distance, label)
+        return Observation(join(*features), distance, label)
 
     def _sensor_noise(self, words: Array) -> SensorNoise:
         wrong = (1 << mishap(words[0], self.settings.bit_noise, BITS)) & (2**BITS - 1)

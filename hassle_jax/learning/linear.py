@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs_jax.arrays import read, write
+from envs_jax.arrays import add
 from hassle_jax.learning.layers import apply, one_hot
 
 
@@ -42,9 +42,7 @@ class Linear(NamedTuple):
         # The update moves one output ahead by step * (x . x'), which saves a second pass.
         overlap = (self.inputs * ahead.inputs).sum() + len(self.biases) * square
         return ahead._replace(
-            weights=write(
-                self.weights, output, value=read(self.weights, output) + step * self.inputs
-            ),
+            weights=add(self.weights, output, value=step * self.inputs),
             biases=tuple(bias + steps * square for bias in self.biases),
             outputs=ahead.outputs + steps * overlap,
         )

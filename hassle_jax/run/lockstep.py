@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax.arrays import select
+from envs_jax.arrays import batched, select
 from hassle_jax.run.loop import Live, Loop, State, Sums
 from hassle_jax.run.plan import Chunk, run_chunk
 from hassle_jax.run.randomness import Clock
@@ -39,7 +39,8 @@ class Batch(NamedTuple):
             )
             return function(loop, *arguments)
 
-        return jax.vmap(call)(self.own, *arguments)
+        with batched():
+            return jax.vmap(call)(self.own, *arguments)
 
 
 def init(batch: Batch, seeds: Array) -> State:
@@ -72,9 +73,10 @@ def play_round(
     live = select(running & live.episode_over, loop.reset(live, clock), live)
     live = loop.open(state.memory, live, clock, due=running & live.stretch_over)
 
-    def step(live: Live, noise: Any) -> tuple[Live, None]:
-        return select(~live.stretch_over & (live.offset < end), loop.step(live, noise), live), None
+    def step(_: Array, live: Live) -> Live:
+        # Noise for a whole round would pass through memory twice more, to be transposed.
+        noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, live.offset, 1))
+        return select(~live.stretch_over & (live.offset < end), loop.step(live, noise), live)
 
-    noise = jax.tree.map(lambda x: jnp.moveaxis(x, -1, 0), loop.noise(clock, live.offset, steps))
-    live, _ = lax.scan(step, live, noise)
+    live = lax.fori_loop(0, steps, step, live)
     return loop.close(state, live, sums)

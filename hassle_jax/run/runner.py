@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
@@ -90,19 +90,23 @@ class Runner:
         """Compiles in the background while the caller does other work."""
         began = time.perf_counter()
 
-        def compile(group: Group) -> float:
+        def build(group: Group) -> float:
             group.program.compile(len(self._pending(group)))
             return time.perf_counter() - began
 
         with cached_on_disk():
             pool = ThreadPoolExecutor(min(psutil.cpu_count() or 1, 8))
             try:
-                ends = [pool.submit(compile, g) for g in self.groups if len(self._pending(g))]
+                ends = [pool.submit(build, g) for g in self.groups if len(self._pending(g))]
                 yield
                 self.compile_seconds = max((end.result() for end in ends), default=0.0)
                 self.compilations = len(ends)
             finally:
                 pool.shutdown(cancel_futures=True)
+
+    def compile(self) -> Self:
+        with self.compiling():
+            return self
 
     def work(
         self, seconds: float = math.inf, halt: Callable[[], bool] = lambda: False
@@ -135,7 +139,7 @@ class Runner:
         with ThreadPoolExecutor(cores) as pool:
             try:
                 # Nested jobs take turns, so that all end together. A wave fills its devices.
-                for steps in _take_turns(jobs(), pool, 2 * cores - 1):
+                for steps in _take_turns(jobs(), pool, 2 * cores if cores > 1 else 1):
                     begun = True
                     yield steps
             finally:

@@ -79,8 +79,7 @@ def dry_run(source: Source, **keys: Any) -> Cost:
     configs, placement = _resolve(source, None, keys)
     extent = configs[0]
     runner = Runner([config.build() for config in configs], extent, placement)
-    with runner.compiling():
-        pass
+    runner.compile()
     groups, memory = runner.groups, psutil.Process().memory_info().rss
     lockstep = placement.schedule == "lockstep"
     waves = sum(1 for group in groups for _ in runner.waves(group)) if lockstep else 0

@@ -1,0 +1,116 @@
+"""The work that is timed, each piece in a process of its own: `jobs.py NAME JSON`."""
+
+import json
+import sys
+import time
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+import hassle_jax
+from envs_jax.noise import Sampler, below
+from envs_jax.office import Office
+from hassle_jax.run.extent import Extent
+from hassle_jax.run.loop import Loop
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.runner import Runner
+
+
+class Wanderer(NamedTuple):
+    """Acts at random, and adds up what it observes so that the compiler cannot drop the sensors."""
+
+    open_noise = Sampler(0, lambda words: None)
+    step_noise = Sampler(1, lambda words: below(words[0], 3))
+
+    def init(self, key):
+        return None, (jnp.zeros(16), jnp.zeros(4))
+
+    def begin_episode(self, work, observation):
+        return work[0] + observation.features, work[1] + observation.place
+
+    def open(self, memory, work, time, noise):
+        return work
+
+    def act(self, work, noise):
+        return noise
+
+    def learn(self, work, action, outcome, noise):
+        return self.begin_episode(work, outcome.observation), jnp.bool(False)
+
+    def close(self, memory, work, ended):
+        return memory
+
+
+def train(agent: str, seeds: int, steps: int, **placement) -> dict:
+    if agent != "simulator":
+        env = "office-aliased" if agent == "hassle-lstm" else "office"
+        options = {"env": env, "preset": "paper", "seeds": seeds, "steps": steps} | placement
+        facts = hassle_jax.train(agent, progress=False, **options).facts
+        return dict(facts, rate=facts.steps_per_second)
+    extent = Extent.resolve({"seeds": seeds, "steps": steps})
+    runner = Runner([Loop(Office.build(), Wanderer())], extent, Placement.choose(**placement))
+    runner.compile()
+    began = time.perf_counter()
+    runner.curves()
+    rate = seeds * steps / (time.perf_counter() - began)
+    return {"rate": rate, "compile_seconds": runner.compile_seconds}
+
+
+def sweep(dry: bool = False, **keys) -> dict:
+    if dry:
+        return {"train_seconds": hassle_jax.dry_run(keys).train_seconds}
+    return dict(hassle_jax.sweep(keys, progress=False).facts)
+
+
+def gymnax(environments: int, steps: int) -> dict:
+    """Random actions on FourRooms under `vmap` and `scan`, with keys and actions drawn in bulk."""
+    import gymnax
+
+    env, params = gymnax.make("FourRooms-misc")
+    block = 100
+
+    def step(carry, noise):
+        state, total = carry
+        observation, state, *_ = env.step(noise[0], state, noise[1], params)
+        return (state, total + observation), None
+
+    def run_block(carry, key):
+        actions = jax.random.bits(key, (block, environments)).astype(jnp.int32) & 3
+        keys = jax.random.split(key, (block, environments))
+        return jax.lax.scan(jax.vmap(step), carry, (keys, actions))[0], None
+
+    def run(key):
+        observation, state = jax.vmap(env.reset, (0, None))(
+            jax.random.split(key, environments), params
+        )
+        return jax.lax.scan(run_block, (state, observation), jax.random.split(key, steps // block))[
+            0
+        ]
+
+    return {"rate": environments * steps / _seconds(run, jax.random.key(0))}
+
+
+def pqn(seeds: int, steps: int) -> dict:
+    """rejax's PQN with its defaults on FourRooms, without evaluation, under `vmap`."""
+    from rejax import PQN
+
+    learner = PQN.create(env="FourRooms-misc", total_timesteps=steps, eval_freq=steps)
+    learner = learner.replace(eval_callback=lambda *_: ())
+    keys = jax.random.split(jax.random.PRNGKey(0), seeds)
+    return {"rate": seeds * steps / _seconds(jax.vmap(learner.train), keys)}
+
+
+def device() -> dict:
+    return {"platform": jax.default_backend()}
+
+
+def _seconds(function, argument) -> float:
+    """Without compilation."""
+    compiled = jax.jit(function).lower(argument).compile()
+    began = time.perf_counter()
+    jax.block_until_ready(compiled(argument))
+    return time.perf_counter() - began
+
+
+print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))
