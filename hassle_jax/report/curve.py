@@ -12,11 +12,13 @@ from matplotlib.figure import Figure
 
 from hassle_jax.report import statistics, style
 from hassle_jax.report.sources import Runs, gather, short_names
+from hassle_jax.report.statistics import Tally
 from hassle_jax.report.summary import summarize
 from hassle_jax.run.results import Run
 
 POINTS = 500
-POINTS_OF_MANY = 100
+POINTS_OF_MANY = 40
+BANDS = 4  # more would blur into one
 SINGLE_SEEDS = 20  # with more, their lines would hide the band
 
 
@@ -38,13 +40,12 @@ def _one(run: Run) -> Figure:
     figure = Figure(figsize=(7, 4.6), dpi=150)
     figure.subplots_adjust(left=0.12, right=0.96, bottom=0.21, top=0.9)
     axes, seeds = figure.subplots(), len(rates)
-    _median(axes, step, rates, style.BLUE, "median" if seeds > 1 else "one seed", name_band=True)
+    _median(axes, spans, 0.25, True, color=style.BLUE, label="median" if seeds > 1 else "one seed")
     if 1 < seeds <= SINGLE_SEEDS:
         lines = axes.plot(step, rates.T, color="0.5", alpha=0.5, lw=0.5, zorder=0)
         lines[0].set_label("single seeds")
-    if run.evaluation:
-        tests = run.evaluation
-        _median(axes, tests.step, tests.steps_per_goal, style.VERMILION, "without exploration")
+    if tests := statistics.evaluations(run):
+        _median(axes, tests, 0.12, color=style.VERMILION, label="without exploration")
     if (spans.goals == 0).any():
         style.ceiling(axes, step, step - spans.start)
     style.steps_per_goal_axes(axes, run.config.steps, summary.optimum)
@@ -58,60 +59,60 @@ def _one(run: Run) -> Figure:
 
 
 def _many(runs: Sequence[Run]) -> Figure:
-    """The best runs get a colour and a band, and the others a grey line."""
     runs = sorted(runs, key=lambda x: statistics.iqm(statistics.levels(x)) / x.facts.optimal_steps)
     shared, names = short_names([run.config.label for run in runs])
-    named, tested = runs[: len(style.COLOURS)], any(run.evaluation for run in runs)
-    figure = Figure(
-        figsize=(11 if tested else 8, 5 + 0.2 * len(named)), dpi=150, layout="constrained"
-    )
-    panels = figure.subplots(1, 1 + tested, sharey=True, squeeze=False)[0]
-    spans = [statistics.for_plotting(run, POINTS_OF_MANY) for run in runs]
-    learning: list[Any] = [(x.end, x.steps_per_goal) for x in spans]
-    testing: list[Any] = [
-        run.evaluation and (run.evaluation.step, run.evaluation.steps_per_goal) for run in runs
+    labels = [
+        f"{textwrap.fill(name, 95)} ({len(summarize(run).failed_seeds):,} of "
+        f"{run.config.seeds:,} failed)"
+        for run, name in zip(runs[: len(style.COLOURS)], names, strict=False)
     ]
-    optima = {run.facts.optimal_steps for run in runs}
-    for axes, curves, title in zip(
-        panels, [learning, testing], ["While learning", "Without exploration"], strict=False
-    ):
-        for run, curve, colour, name in zip(named, curves, style.COLOURS, names, strict=False):
-            if curve:
-                failed = len(summarize(run).failed_seeds)
-                label = f"{textwrap.fill(name, 95)} ({failed:,} of {run.config.seeds:,} failed)"
-                _median(axes, curve[0], curve[1], colour, label)
-        rest = [np.stack([x[0], np.median(x[1], 0)], -1) for x in curves[len(named) :] if x]
-        if rest:
-            label = f"{len(rest):,} that end worse"
-            axes.add_collection(LineCollection(rest, color="0.7", lw=0.5, zorder=0, label=label))
-        if axes is panels[0] and any((x.goals == 0).any() for x in spans):
-            widest = max(spans, key=lambda x: x.end[0])
-            style.ceiling(axes, widest.end, widest.end - widest.start)
-        steps = max(run.config.steps for run in runs)
+    panels: dict[str, list[Tally | None]] = {
+        "While learning": [statistics.for_plotting(run, POINTS_OF_MANY) for run in runs]
+    }
+    if any(run.evaluation for run in runs):
+        panels["Without exploration"] = [statistics.evaluations(run) for run in runs]
+    columns = 1 + (max(map(len, labels)) < 40 + 15 * len(panels))
+    lines = 3 + sum(1 + label.count("\n") for label in labels)
+    size = 5.5 + 3 * len(panels), 4.8 + 0.2 * lines / columns
+    figure = Figure(figsize=size, dpi=150, layout="constrained")
+    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    optima, steps = {run.facts.optimal_steps for run in runs}, max(r.config.steps for r in runs)
+    bands = f"for the best {BANDS}" if len(runs) > BANDS else "over seeds"
+    for axes, (title, tallies) in zip(row, panels.items(), strict=True):
+        _panel(axes, tallies, labels)
         style.steps_per_goal_axes(axes, steps, min(optima), len(optima) > 1)
-        axes.set_title(f"{title}: median, with its confidence band", loc="left", fontsize="medium")
+        axes.set_title(f"{title}: medians, with bands {bands}", loc="left", fontsize="medium")
         axes.label_outer()
-    figure.suptitle(textwrap.fill(shared, 100), x=0.01, ha="left", parse_math=False)
-    handles = panels[0].get_legend_handles_labels()
-    legend = figure.legend(*handles, loc="outside lower left", frameon=False, fontsize="small")
+    figure.suptitle(textwrap.fill(shared, 90), x=0.01, ha="left", parse_math=False)
+    handles = row[0].get_legend_handles_labels()
+    legend = figure.legend(
+        *handles, loc="outside lower left", ncols=columns, frameon=False, fontsize="small"
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
 
 
-def _median(
-    axes: Axes,
-    step: np.ndarray,
-    rates: np.ndarray,
-    colour: str,
-    label: str,
-    name_band: bool = False,
-) -> None:
-    median = statistics.median(rates)
-    axes.plot(step, median.value, color=colour, marker="o" if len(step) < 10 else None, label=label)
-    if len(rates) > 1:
+def _panel(axes: Axes, tallies: Sequence[Tally | None], labels: Sequence[str]) -> None:
+    """The runs that have a label get a colour, and the others a grey line."""
+    for rank, (x, label) in enumerate(zip(tallies, labels, strict=False)):
+        if x:
+            band = 0.15 * (rank < BANDS)
+            _median(axes, x, band, color=style.COLOURS[rank], label=label, zorder=3 - rank / 10)
+    rest = [x for x in tallies[len(labels) :] if x]
+    if lines := [np.stack([x.end, np.median(x.steps_per_goal, 0)], -1) for x in rest]:
+        label = f"{len(rest):,} that end worse"
+        axes.add_collection(LineCollection(lines, color="0.7", lw=0.5, zorder=0, label=label))
+    if capped := [x for x in tallies if x and (x.goals == 0).any()]:
+        widest = max(capped, key=lambda x: x.end[0] - x.start[0])
+        style.ceiling(axes, widest.end, widest.end - widest.start)
+
+
+def _median(axes: Axes, spans: Tally, band: float, name_band: bool = False, **look: Any) -> None:
+    """`band` is the opacity of the confidence band."""
+    step, median = spans.end, statistics.median(spans.steps_per_goal)
+    axes.plot(step, median.value, marker="o" if len(step) < 10 else None, markersize=4, **look)
+    if band and len(spans.goals) > 1:
         name = f"{median.confidence:.0%} confidence" if name_band else None
-        alpha = 0.25 if name_band else 0.12
-        axes.fill_between(
-            step, median.low, median.high, color=colour, alpha=alpha, lw=0, label=name
-        )
+        colour = look["color"]
+        axes.fill_between(step, median.low, median.high, color=colour, alpha=band, lw=0, label=name)

@@ -37,7 +37,7 @@ def plot_settings(source: Runs, path: str | Path | None = None) -> Figure:
     is_grid = len(axes) == 2 and len(runs) == len(cells) == math.prod(map(len, axes.values()))
     figure = (_heat_map if is_grid else _panels)(runs, axes, scores, measure)
     shared, _ = short_names([run.config.label for run in runs])
-    title = textwrap.fill(f"{shared}: " * bool(shared) + "interquartile mean in the last sixth", 80)
+    title = textwrap.fill("Interquartile mean in the last sixth" + f": {shared}" * bool(shared), 80)
     figure.suptitle(title, x=0.01, ha="left", parse_math=False, fontsize="medium")
     if path is not None:
         figure.savefig(path)
@@ -89,7 +89,9 @@ def _panels(
     figure = Figure(figsize=(4 + 2.5 * across, 1 + 3.2 * down), dpi=150, layout="constrained")
     panels = figure.subplots(down, across, sharey=True, squeeze=False)
     for axes, (name, known) in zip(panels.flat, values.items(), strict=False):
-        _scatter(axes, known, [run.config.varied.get(name, NONE) for run in runs], scores)
+        has = [i for i, run in enumerate(runs) if name in run.config.varied]
+        chosen = [runs[i].config.varied[name] for i in has]
+        _scatter(axes, [x for x in known if x != NONE], chosen, scores[has])
         axes.set(xlabel=name, yscale="log")
     for axes in panels.flat[len(values) :]:
         axes.set_visible(False)

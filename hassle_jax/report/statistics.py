@@ -72,6 +72,13 @@ def for_plotting(run: Run, points: int) -> Tally:
     return pooled(run.curves, max(SHORTEST * run.facts.optimal_steps, run.config.steps / points))
 
 
+def evaluations(run: Run) -> Tally | None:
+    """Each is a span that ends at the step where it was made."""
+    if (x := run.evaluation) is None:
+        return None
+    return Tally(x.step - x.span, x.step, x.episodes, x.goals)
+
+
 def first_crossing(curves: Curves, threshold: float) -> np.ndarray:
     """f64[seeds], the end of each seed's first span at or below the threshold, or infinity."""
     spans = pooled(curves, SHORTEST * threshold)

@@ -24,6 +24,8 @@ def to_text(table: pd.DataFrame) -> str:
     if len(table) > 1:
         other = names[table["label"].tolist().index(first.against)]
         notes.append(f"P(better): the chance that a seed beats one of {other}.")
+    if table.seeds.min() < 10:
+        notes.append("With fewer than ten seeds, bootstrap intervals are too narrow.")
     if shown.goalless.any():
         notes.append("A seed with no goal in the last sixth counts one, which flatters its row.")
     if len(table) > LISTED:
