@@ -1,4 +1,4 @@
-"""The flat learners' presets. benchmarks/search.py found what the paper does not state."""
+"""The flat learners' presets. What the paper does not state was searched: see docs/baselines.md."""
 
 from hassle_jax.flat.settings import (
     FlatSettings,

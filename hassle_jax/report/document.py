@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from hassle_jax.report.claims import Finding
+from hassle_jax.store.files import replacing
 
 METHOD = """\
 Each claim has a measure, and a range in which it counts as holding. Where the paper speaks in
@@ -100,7 +101,5 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
-    """An interruption leaves the old file or the new one."""
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text + "\n", encoding="utf-8")
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")

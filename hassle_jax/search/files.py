@@ -50,6 +50,9 @@ class Study(BaseModel):
     def read(cls, source: Source, options: Mapping[str, Any]) -> Self:
         """`options` take the place of the file's keys, unless they are None."""
         keys = dict(source) if isinstance(source, Mapping) else _parse(Path(source).expanduser())
+        if len(lowered := dict(_lower(*item) for item in keys.items())) < len(keys):
+            raise InputError("A key stands twice, in different letter case. Keep one.")
+        keys = lowered
         keys |= {name: value for name, value in options.items() if value is not None}
         for key in keys:
             look_up("key", key, cls.model_fields)
@@ -126,6 +129,15 @@ def _parse(path: Path) -> dict[str, Any]:
     return keys
 
 
+def _lower(key: str, value: Any) -> tuple[str, Any]:
+    """Letter case matters only in the name of a map."""
+
+    def lower(x: Any) -> Any:
+        return x.lower() if isinstance(x, str) and key.lower() != "map" else x
+
+    return key.lower(), list(map(lower, value)) if isinstance(value, list) else lower(value)
+
+
 def _flatten(table: Mapping[str, Any], name: str, top: set[str]) -> dict[str, Any]:
     """TOML reads a dotted key without quotes as nested tables."""
 
@@ -134,7 +146,7 @@ def _flatten(table: Mapping[str, Any], name: str, top: set[str]) -> dict[str, An
             if isinstance(value, Mapping) and value and not {"min", "max", "scale"} & set(value):
                 yield from leaves(value, f"{prefix}{key}.")
             else:
-                yield prefix + key, value
+                yield _lower(prefix + key, value)
 
     flat: dict[str, Any] = {}
     for path, value in leaves(table, ""):

@@ -135,6 +135,7 @@ def test_a_position_in_a_range_leads_back_to_its_value(scale):
         FILE.replace('"agent.low.temperature"', "agent.low.temperature"),
         FILE.replace("3_000", '"3k"'),
         FILE.replace("3_000", "3e3"),
+        FILE.upper().replace("ROOMS.TXT", "rooms.txt"),
         FILE.replace("0.05]", "0.05, 0.050]"),
     ],
 )
@@ -148,7 +149,7 @@ def test_a_file_as_people_save_it(home, saved):
     [
         ("", "is empty"),
         ("agent = hassle", "line 1, column 9"),
-        ("Seeds = 3", "Did you mean 'seeds'?"),
+        ("seed = 3", "Did you mean 'seeds'?"),
         ("seeds = 0", "seeds = 0"),
         ('steps = "many"', "not a whole number"),
         ("agent.delta = 3", "Put settings under [settings]"),
