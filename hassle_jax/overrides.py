@@ -43,7 +43,10 @@ def override(groups: Mapping[str, BaseModel], changes: Mapping[str, Any]) -> dic
                 f"Unknown setting {path!r}.{hint} `hassle-jax settings` lists them all."
             )
         *parents, name = path.split(".")
-        reduce(getitem, parents, tree)[name] = value
+        group = reduce(getitem, parents, tree)
+        if isinstance(value, bool) and not isinstance(group[name], bool):
+            raise InputError(f"{path} = {value}: it is not a switch.")
+        group[name] = value
     return {name: validate(type(model), tree[name], name) for name, model in groups.items()}
 
 

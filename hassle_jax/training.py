@@ -104,12 +104,14 @@ class Training:
         team.all(lambda: None if team.leads else self._follow(path))
         whole = len(self.configs) * self.configs[0].seeds * self.configs[0].work
         if runner.remaining < whole:
-            self._say(
-                f"Resuming {path}, which holds {1 - runner.remaining / whole:.0%} of the work."
-            )
+            share, every = 1 - runner.remaining / whole, self.configs[0].every
+            self._say(f"Resuming {path} at {share:.0%}, with its intervals of {every:,} steps.")
         runner.share_out(team.rank, team.size)
-        team.all(lambda: self._compile(report and team.leads))
+        if team.size == 1:
+            self._compile(report)  # there is nothing to save yet, so a signal acts at once
         with signals.deferred() as received:
+            if team.size > 1:
+                team.all(lambda: self._compile(report and team.leads))
             done = team.all(lambda: self._work(path, stopped=lambda: bool(received)))
             if all(done):
                 return self._store(path)

@@ -79,8 +79,9 @@ def assert_same_run(a, b):
     np.testing.assert_equal(a.state, b.state)
 
 
-def compiled(loop, schedule="nested", **extent):
-    return Runner([loop], Extent.resolve(extent), Placement.choose(schedule=schedule)).compile()
+def compiled(loop, schedule="nested", wave=None, **extent):
+    placement = Placement.choose(schedule=schedule, wave=wave)
+    return Runner([loop], Extent.resolve(extent), placement).compile()
 
 
 def contents(path):

@@ -107,7 +107,7 @@ def sweep(file: str, dry_run: bool, out: str | None = None, **options: Any) -> N
     """
     if dry_run:
         keys = {k: v for k, v in options.items() if k not in ("progress", "checkpoint_every")}
-        return _report(hassle_jax.dry_run(file, **keys))
+        return _report(hassle_jax.dry_run(file, out=_named_after(file, out), **keys))
     result = hassle_jax.sweep(file, out=_named_after(file, out), **options)
     from hassle_jax.report.table_text import to_text
 

@@ -18,7 +18,7 @@ from hassle_jax.run.results import Run
 
 POINTS = 500
 POINTS_OF_MANY = 40
-BANDS = 4  # more would blur into one
+BANDS = 3  # more would blur into one
 SINGLE_SEEDS = 20  # with more, their lines would hide the band
 
 
@@ -46,6 +46,8 @@ def _one(run: Run) -> Figure:
         lines[0].set_label("single seeds")
     if tests := statistics.evaluations(run):
         _median(axes, tests, 0.12, color=style.VERMILION, label="without exploration")
+        if (tests.goals == 0).any():
+            style.ceiling(axes, tests.end, tests.end - tests.start, style.VERMILION, "its ceiling")
     if (spans.goals == 0).any():
         style.ceiling(axes, step, step - spans.start)
     style.steps_per_goal_axes(axes, run.config.steps, summary.optimum)
@@ -101,7 +103,7 @@ def _panel(axes: Axes, tallies: Sequence[Tally | None], labels: Sequence[str]) -
             _median(axes, x, band, color=style.COLOURS[rank], label=label, zorder=3 - rank / 10)
     rest = [x for x in tallies[len(labels) :] if x]
     if lines := [np.stack([x.end, np.median(x.steps_per_goal, 0)], -1) for x in rest]:
-        label = f"{len(rest):,} that end worse"
+        label = f"the other {len(rest):,}"
         axes.add_collection(LineCollection(lines, color="0.7", lw=0.5, zorder=0, label=label))
     if capped := [x for x in tallies if x and (x.goals == 0).any()]:
         widest = max(capped, key=lambda x: x.end[0] - x.start[0])

@@ -102,4 +102,4 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _replace(path: Path, text: str) -> None:
     with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text + "\n", encoding="utf-8")

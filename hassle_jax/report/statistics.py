@@ -11,7 +11,7 @@ from hassle_jax.run.results import Run
 
 CONFIDENCE = 0.95
 FAILURE_FACTOR = 10  # a seed has failed if it ends above this many times the optimum
-SHORTEST = 20  # times the level of interest, for a span that is judged by itself
+SHORTEST = 20  # times the optimum, for the span behind a point of a figure
 
 
 class Estimate(NamedTuple):
@@ -79,10 +79,14 @@ def evaluations(run: Run) -> Tally | None:
     return Tally(x.step - x.span, x.step, x.episodes, x.goals)
 
 
-def first_crossing(curves: Curves, threshold: float) -> np.ndarray:
-    """f64[seeds], the end of each seed's first span at or below the threshold, or infinity."""
-    spans = pooled(curves, SHORTEST * threshold)
+def first_crossing(curves: Curves, threshold: float, span: float) -> np.ndarray:
+    """f64[seeds], the end of the first span that is down to the threshold, or infinity.
+
+    The next span, if there is one, must be so too: one alone may be luck.
+    """
+    spans = pooled(curves, span)
     below = (spans.steps_per_goal <= threshold) & (spans.goals > 0)
+    below[:, :-1] &= below[:, 1:]
     return np.where(below, spans.end, np.inf).min(axis=1)
 
 

@@ -50,9 +50,14 @@ def plain_log_ticks(axis: Axis, dense: float = 1000) -> None:
     axis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())
 
 
-def ceiling(axes: Axes, step: np.ndarray, span: np.ndarray) -> None:
-    marker, label = "^" * (len(step) < 5), "ceiling: no goal counts as one"
-    axes.plot(step, span, color="0.2", ls=":", lw=0.9, marker=marker, label=label)
+def ceiling(
+    axes: Axes,
+    step: np.ndarray,
+    span: np.ndarray,
+    colour: str = "0.2",
+    label: str = "ceiling: no goal counts as one",
+) -> None:
+    axes.plot(step, span, color=colour, ls=":", lw=0.9, marker="^" * (len(step) < 5), label=label)
 
 
 def save_for_print(figure: Figure, stem: Path) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hassle_jax.report import statistics
+from hassle_jax.run.curves import Curves
 from hassle_jax.run.results import Run
 
 LISTED = 20  # seeds that are named in a line of text
@@ -24,7 +25,7 @@ class Summary:
     failed_seeds: list[int]
     diverged_seeds: list[int]
     goalless_seeds: list[int]  # no goal in the window, so their figure is only its length
-    evaluation: tuple[int, float] | None  # the step of the last one, and its median
+    evaluation: tuple[int, float, bool] | None  # the last: its step, its median, and `censored`
 
     @property
     def censored(self) -> bool:
@@ -42,8 +43,9 @@ class Summary:
             f"  failed seeds           {len(failed)} of {seeds}{_listed(failed)}",
         ]
         if self.evaluation:
-            step, median = self.evaluation
-            lines.insert(2, f"  without exploration    {median:,.1f} at step {step:,}")
+            step, median, censored = self.evaluation
+            bound = "at least " * censored
+            lines.insert(2, f"  without exploration    {bound}{median:,.1f} at step {step:,}")
         if self.diverged_seeds:
             lines.append(
                 f"  diverged               {len(self.diverged_seeds)}{_listed(self.diverged_seeds)}"
@@ -61,7 +63,6 @@ def summarize(run: Run) -> Summary:
     window, seeds, facts = statistics.last_sixth(run.curves), run.curves.seed, run.facts
     rates = window.steps_per_goal[:, 0]
     median = statistics.median(rates)
-    tests = run.evaluation
     return Summary(
         label=run.config.label,
         window=(int(window.start[0]) + 1, run.config.steps),
@@ -73,10 +74,13 @@ def summarize(run: Run) -> Summary:
         failed_seeds=seeds[statistics.failed(run, window)[:, 0]].tolist(),
         diverged_seeds=facts.diverged_seeds,
         goalless_seeds=seeds[window.goals[:, 0] == 0].tolist(),
-        evaluation=(int(tests.step[-1]), float(np.median(tests.steps_per_goal[:, -1])))
-        if tests
-        else None,
+        evaluation=_last_evaluation(run.evaluation) if run.evaluation else None,
     )
+
+
+def _last_evaluation(tests: Curves) -> tuple[int, float, bool]:
+    median = float(np.median(tests.steps_per_goal[:, -1]))
+    return int(tests.step[-1]), median, bool((tests.goals[:, -1] == 0).mean() >= 0.5)
 
 
 def _listed(seeds: list[int]) -> str:

@@ -18,6 +18,7 @@ from hassle_jax.report.statistics import Estimate
 from hassle_jax.run.results import Run
 
 THRESHOLD = 2  # times the optimum, by default
+SPAN = 100  # times the optimum, at least, for a span that is held against the threshold
 CENTRES = "mean", "median", "iqm"
 ENDS = "", "_low", "_high"
 
@@ -36,7 +37,8 @@ def summary_table(
         raise InputError(f"threshold = {threshold}: it should be a positive number of steps.")
     runs = gather(source)
     levels, optima = [statistics.levels(run) for run in runs], [r.facts.optimal_steps for r in runs]
-    table = pd.DataFrame([_row(run, threshold) for run in runs])
+    span = max(math.ceil(SPAN * max(optima)), *(run.config.every for run in runs))
+    table = pd.DataFrame([_row(run, threshold, span) for run in runs])
     for rows, samples in _batches(levels):
         band = bootstrap(_centres, samples)
         for i, name in enumerate(CENTRES):
@@ -57,13 +59,14 @@ def probability_better(a: Run, b: Run) -> Estimate:
     return bootstrap(_chance, *(statistics.levels(x) / x.facts.optimal_steps for x in (a, b)))
 
 
-def _row(run: Run, threshold: float | None) -> dict[str, Any]:
+def _row(run: Run, threshold: float | None, span: int) -> dict[str, Any]:
     config, window = run.config, statistics.last_sixth(run.curves)
     threshold = threshold or THRESHOLD * run.facts.optimal_steps
     failed, crossings = (
         statistics.failed(run, window),
-        statistics.first_crossing(run.curves, threshold),
+        statistics.first_crossing(run.curves, threshold, span),
     )
+    tests = run.evaluation
     soonest = statistics.median(crossings)
     return {
         "label": config.label,
@@ -72,10 +75,12 @@ def _row(run: Run, threshold: float | None) -> dict[str, Any]:
         "steps": config.steps,
         "optimum": run.facts.optimal_steps,
         **{name + end: np.nan for name in CENTRES for end in ENDS},
+        **({"greedy_median": np.median(tests.steps_per_goal[:, -1])} if tests else {}),
         "failed": int(failed.sum()),
         "failed_share": failed.mean(),
         "goalless": int((window.goals == 0).sum()),
         "threshold": threshold,
+        "span": span,
         "reached_share": np.isfinite(crossings).mean(),
         **{"steps_to_threshold" + end: float(x) for end, x in zip(ENDS, soonest[:3], strict=True)},
     }

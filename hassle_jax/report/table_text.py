@@ -21,9 +21,14 @@ def to_text(table: pd.DataFrame) -> str:
         "Steps per goal in the last sixth, with 95% bootstrap intervals. IQM: interquartile mean.",
         f"Steps to threshold: until the median seed first gets to {level} (the share that do).",
     ]
+    if "greedy_median" in table:
+        notes.append("Greedy: the median in the last evaluation, where no goal counts as one.")
     if len(table) > 1:
         other = names[table["label"].tolist().index(first.against)]
+        other = other if table.against.nunique() == 1 else "the start on the same case"
         notes.append(f"P(better): the chance that a seed beats one of {other}.")
+    if differs["optimum"]:
+        notes.append("The order and P(better) go by the ratio to each map's optimum.")
     if table.seeds.min() < 10:
         notes.append("With fewer than ten seeds, bootstrap intervals are too narrow.")
     if shown.goalless.any():
@@ -39,6 +44,8 @@ def _cells(row: pd.Series, differs: dict[str, bool], compared: bool) -> dict[str
     cells = {name: f"{round(row[name], 1):,}" for name in differs if differs[name]}
     for heading, name in ("IQM", "iqm"), ("median", "median"), ("mean", "mean"):
         cells[heading] = _interval(row, name, ",.1f" if row[name] < 100 else ",.0f")
+    if "greedy_median" in row:
+        cells["greedy"] = "-" if math.isnan(row.greedy_median) else f"{row.greedy_median:,.0f}"
     cells["failed"] = f"{row.failed:,} ({row.failed_share:.0%})"
     steps = f"{row.steps_to_threshold:,.0f}" if row.steps_to_threshold < math.inf else "never"
     cells["steps to threshold"] = f"{steps} ({row.reached_share:.0%})"

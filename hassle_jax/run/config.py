@@ -65,10 +65,15 @@ class Config(Extent):
         env = replace(_office(self.map, groups["env"].goal_range), settings=groups["env"])
         return Loop(env, catalog.AGENTS[self.agent].build(groups["agent"], env.spec))
 
+    @property
+    def identity(self) -> dict[str, Any]:
+        """With the map, all that must stay the same when a run is continued."""
+        ignored = {"label", "varied", "settings", "map", *MAY_GROW}
+        return self.model_dump(exclude=ignored) | self.settings
+
     def differences(self, other: "Config") -> list[str]:
         """Where `other` differs in more than its seeds and its length, in words."""
-        ignored = {"label", "varied", "settings", "map", *MAY_GROW}
-        ours, theirs = (c.model_dump(exclude=ignored) | c.settings for c in (self, other))
+        ours, theirs = self.identity, other.identity
         found = [f"{k} is {v}, not {theirs.get(k)}" for k, v in ours.items() if v != theirs.get(k)]
         return found + ["the map differs"] * (self.map != other.map)
 

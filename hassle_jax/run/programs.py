@@ -20,7 +20,9 @@ from hassle_jax.run.plan import Chunk, chunks
 
 QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
 SMALL = 256  # elements of a loop's array that each lane may have its own copy of
-CPU_WAVE = 256  # lanes per device; larger waves fall out of the cache, and are slow to stop
+# Lanes per device. XLA's rounding depends on the size of a batch, so with a fixed size results do
+# not depend on the number of seeds or devices.
+CPU_WAVE = 16
 DEVICE_WAVE = 2**18
 EACH, ALL = PartitionSpec("lanes"), PartitionSpec()
 
@@ -143,14 +145,15 @@ class Lockstep(Program):
     def _width(self, lanes: int) -> int:
         """Waves of equal size, as few as fit."""
         devices = self.placement.devices
+        if devices[0].platform == "cpu" and not self.placement.wave:
+            return len(devices) * CPU_WAVE
         most = self.placement.wave or len(devices) * min(map(self._room, devices))
         return len(devices) * math.ceil(lanes / math.ceil(lanes / most) / len(devices))
 
     def _room(self, device: Any) -> int:
-        memory = device.memory_stats() or {"bytes_limit": 2**31}
+        memory = device.memory_stats() or {"bytes_limit": 2**32}  # some allocators do not say
         free = memory["bytes_limit"] - memory.get("bytes_in_use", 0)
-        most = CPU_WAVE if device.platform == "cpu" else DEVICE_WAVE
-        return max(min(free // lane_bytes(self.state_bytes), most), 1)
+        return max(min(free // lane_bytes(self.state_bytes), DEVICE_WAVE), 1)
 
 
 PROGRAMS: dict[str, type[Program]] = {"nested": Nested, "lockstep": Lockstep}

@@ -1,6 +1,7 @@
 """Lets a run save its work before Ctrl-C or SIGTERM takes effect."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,5 +24,7 @@ def deferred() -> Iterator[list[int]]:
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)
+    if received[:1] == [signal.SIGTERM] and usual[signal.SIGTERM] == signal.SIG_DFL:
+        sys.exit(128 + signal.SIGTERM)  # dying at once would leave other processes waiting
     if received:
         signal.raise_signal(received[0])

@@ -1,8 +1,10 @@
 """The processes that share a run through `jax.distributed`. Usually there is only one."""
 
+import atexit
 import json
 import time
 from collections.abc import Callable
+from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
@@ -12,6 +14,7 @@ from envs_jax.errors import InputError
 
 Answer = TypeVar("Answer")
 _TEAMS = count()  # every process forms its teams in the same order
+LEFT = "hassle-jax/left/"
 
 
 class Team:
@@ -20,12 +23,8 @@ class Team:
     def __init__(self, alone: bool = False) -> None:
         self.rank, self.size = 0, 1
         if not alone and jax.distributed.is_initialized():
-            # The coordinator's key-value store has no public name. Unlike a collective, it
-            # involves no device, and does not time out while another process is still at work.
-            from jax._src.distributed import global_state
-
             self.rank, self.size = jax.process_index(), jax.process_count()
-            self._store: Any = global_state.client
+            self._store = _store()
             self._name, self._meetings = f"hassle-jax/{next(_TEAMS)}", count()
 
     @property
@@ -67,9 +66,28 @@ class Team:
         place = f"{self._name}/{next(self._meetings)}/"
         self._store.key_value_set(f"{place}{self.rank:08}", json.dumps(word))
         pause = 0.005
-        while len(words := self._store.key_value_dir_get(place)) < self.size:
+        while True:
+            left = self._store.key_value_dir_get(LEFT)  # first: one may speak, and then leave
+            if len(words := self._store.key_value_dir_get(place)) == self.size:
+                return [json.loads(text) for _, text in sorted(words)]
+            spoken = {int(key.rpartition("/")[2]) for key, _ in words}
+            if silent := {int(rank) for _, rank in left} - spoken:
+                raise OSError(f"Process {min(silent)} has ended early. Its own output says why.")
             time.sleep(pause := min(2 * pause, 0.2))
-        return [json.loads(text) for _, text in sorted(words)]
+
+
+@cache
+def _store() -> Any:
+    """The coordinator's key-value store, in which this process will say when it ends.
+
+    It has no public name. Unlike a collective, it involves no device, and does not time out while
+    another process is still at work.
+    """
+    from jax._src.distributed import global_state
+
+    rank = str(jax.process_index())
+    atexit.register(lambda: (x := global_state.client) and x.key_value_set(LEFT + rank, rank))
+    return global_state.client
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -82,6 +100,7 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     jax.config.update(
         "jax_cpu_collectives_implementation", None
     )  # unused, so open no port for them
+    jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     try:
         jax.distributed.initialize(
             coordinator,
@@ -95,3 +114,4 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
             f"Cannot join the other processes: {error} Outside SLURM, MPI or a TPU pod, give "
             "--coordinator, --processes and --process-id."
         ) from None
+    _store()

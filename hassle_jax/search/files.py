@@ -54,10 +54,14 @@ class Study(BaseModel):
             raise InputError("A key stands twice, in different letter case. Keep one.")
         keys = lowered
         keys |= {name: value for name, value in options.items() if value is not None}
+        if "tune" in keys and "tune" not in cls.TABLES:
+            raise InputError("This file has a [tune] table. Run it with `hassle-jax tune`.")
         for key in keys:
             look_up("key", key, cls.model_fields)
         for table in cls.TABLES:
-            if isinstance(keys.get(table), Mapping):
+            if not isinstance(keys.get(table, {}), Mapping):
+                raise InputError(f"{table} should be a table. Begin it with the line [{table}].")
+            if table in keys:
                 keys[table] = _flatten(keys[table], table, set(cls.model_fields) - set(CHOICES))
         for name in CHOICES:
             if isinstance(keys.get(name), Mapping):
@@ -151,7 +155,9 @@ def _flatten(table: Mapping[str, Any], name: str, top: set[str]) -> dict[str, An
     flat: dict[str, Any] = {}
     for path, value in leaves(table, ""):
         if path in top or (name != "grid" and name != "random" and path in CHOICES):
-            raise InputError(f"{path} cannot stand in [{name}]. Move it above the first [table].")
+            raise InputError(
+                f"{path} cannot stand in [{name}]. Give it one value, above the first [table]."
+            )
         if path in flat:
             raise InputError(f"{path} stands twice in [{name}]. Keep one.")
         flat[path] = value

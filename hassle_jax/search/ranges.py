@@ -6,6 +6,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from envs_jax.settings import Real
+
 SCALES: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
     "linear": (float, float),
     "log": (math.log, math.exp),
@@ -16,8 +18,8 @@ SCALES: dict[str, tuple[Callable[[float], float], Callable[[float], float]]] = {
 class Range(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    min: float
-    max: float
+    min: Real
+    max: Real
     scale: Literal["linear", "log", "horizon"] = "linear"
 
     @model_validator(mode="after")

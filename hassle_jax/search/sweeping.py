@@ -74,9 +74,11 @@ class Cost:
         return "\n".join(f"{name:<14} {text}" for name, text in rows.items())
 
 
-def dry_run(source: Source, **keys: Any) -> Cost:
+def dry_run(source: Source, *, out: str | Path | None = None, **keys: Any) -> Cost:
     """Checks a sweep, compiles it, and times a short trial of each program. It stores no run."""
-    configs, placement = _resolve(source, None, keys)
+    configs, placement = _resolve(source, out, keys)
+    if out is not None:
+        folder.holds(folder.as_folder(out), configs)  # refuses what the sweep would refuse
     extent = configs[0]
     runner = Runner([config.build() for config in configs], extent, placement)
     runner.compile()

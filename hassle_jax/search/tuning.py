@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from cmaes import CMA
 
 from envs_jax.errors import InputError
@@ -37,7 +38,9 @@ class Tuning:
 
     def __str__(self) -> str:
         seeds = self.held_out[0].config.seed_range
-        table = to_text(summary_table(self.held_out, against=self.held_out[0].config.label))
+        runs, cases = self.held_out.runs, len(self.held_out) // 2
+        pairs = zip(runs[:cases], runs[cases:], strict=True)
+        table = to_text(pd.concat(summary_table(x, against=x[0].config.label) for x in pairs))
         lines = _assignments(self.settings)
         return "\n".join([*lines, "", f"On the held-out seeds {seeds[0]} to {seeds[-1]}:", table])
 
@@ -80,7 +83,8 @@ def tune(
         training = Training(configs, space.placement, checkpoint_every, progress and report)
         if path is None:
             return training.in_memory()
-        return training.in_folder(folder.claim(path / name, configs), report)
+        # A generation that grew would lead to other candidates in the next.
+        return training.in_folder(folder.claim(path / name, configs, extend=report), report)
 
     def settings(position: np.ndarray) -> Point:
         pairs = zip(study.tune.items(), position.tolist(), strict=True)

@@ -5,17 +5,21 @@ the sweep. No file is ever changed, so any number of processes can add theirs.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 
+from envs_jax.errors import InputError
 from hassle_jax.run.config import Config
 from hassle_jax.run.lanes import Lanes
 from hassle_jax.store import files, record
 from hassle_jax.store.files import CHECKPOINTS
 
 FALL_BACK = "Delete that file, and repeat the command: it resumes from the checkpoints before it."
+REPLAN = "Delete that file, and repeat the command: the checkpoints beside it still count."
+PATTERN = "checkpoint-*-*-*.npz"
 STATE = "state/"
 
 
@@ -24,8 +28,16 @@ def plan(folder: Path) -> Path:
     return folder / CHECKPOINTS / "plan.json"
 
 
+def exist(folder: Path) -> bool:
+    return plan(folder).is_file() or any(folder.glob(f"{CHECKPOINTS}/{PATTERN}"))
+
+
+def read_plan(folder: Path) -> list[Config]:
+    return record.read_configs(plan(folder), REPLAN)
+
+
 def begin(folder: Path, configs: Sequence[Config]) -> None:
-    if plan(folder).is_file():
+    if exist(folder):
         for draft in plan(folder).parent.glob(".*.draft.*"):  # of a writer that was killed
             draft.unlink()
         with files.replacing(plan(folder)) as draft:
@@ -46,17 +58,24 @@ class Journal:
     def __init__(self, folder: Path, configs: Sequence[Config], rank: int) -> None:
         self.folder, self.rank, self.extent = folder / CHECKPOINTS, rank, configs[0]
         self.seconds = 0.0  # of training, behind the files that were read
+        runs = [sorted(config.identity.items()) for config in configs]
+        maps = list(dict.fromkeys(config.map for config in configs))
+        self._mark = sha256(repr((runs, maps)).encode()).hexdigest()
         self._files: dict[Path, int] = {}
         self._copies = np.full((2, len(configs), self.extent.seeds), -1)  # numbers in `_files`
         self._known = self._serial = 0
 
     def read(self, absorb: Callable[[Lanes], None]) -> None:
         """Hands over the lanes of each file that is new to this process, oldest first."""
-        for path in sorted(set(self.folder.glob("checkpoint-*.npz")) - set(self._files)):
+        for path in sorted(set(self.folder.glob(PATTERN)) - set(self._files)):
             with files.reading(path, FALL_BACK):
                 arrays = files.read_arrays(path)
                 state = {k.removeprefix(STATE): x for k, x in arrays.items() if k.startswith(STATE)}
                 lanes = Lanes._make([*(arrays[name] for name in Lanes._fields[:-1]), state])
+                seeds = self.extent.seed_range
+                fits = seeds.start <= lanes.seed.min() and lanes.seed.max() < seeds.stop
+                if arrays["mark"] != self._mark or not fits or lanes.step.max() > self.extent.steps:
+                    raise InputError(f"{path} is from another run. Give --out a new folder.")
                 absorb(lanes)
                 self._note(path, lanes)
                 self.seconds = max(self.seconds, float(arrays["seconds"]))
@@ -69,7 +88,7 @@ class Journal:
             arrays = lanes._asdict() | {STATE + name: x for name, x in lanes.state.items()}
             del arrays["state"]
             with files.replacing(path) as draft:
-                np.savez(draft, allow_pickle=False, seconds=seconds, **arrays)
+                np.savez(draft, allow_pickle=False, mark=self._mark, seconds=seconds, **arrays)
             self._note(path, lanes)
         needed = np.bincount(self._copies.ravel() + 1, minlength=self._known + 1)[1:]
         for path in [path for path, number in self._files.items() if not needed[number]]:

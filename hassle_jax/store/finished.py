@@ -14,6 +14,7 @@ from hassle_jax.run.results import Run, Sweep
 from hassle_jax.store import checkpoints, files, record, tables
 from hassle_jax.store.files import CHECKPOINT, COMMITTED, CURVES, EVALUATION, RECORD, current
 
+REMAKE = "Delete checkpoint.npz, and the run's command trains it again from step 0."
 RETRAIN = "The curves are intact. Delete that file, and the command trains again from step 0."
 
 
@@ -63,13 +64,17 @@ def load(folder: str | Path, *, state: bool = True) -> Run | Sweep:
 def load_runs(folder: Path, state: bool = True) -> list[Run]:
     if not is_finished(folder) and checkpoints.plan(folder).is_file():
         raise InputError(f"The run in {folder} is not finished. Repeat its command to resume it.")
+    if not is_finished(folder) and (reports := sorted(folder.glob("held-out-after-*"))):
+        raise InputError(
+            f"{folder} holds a search. Its last report is the run folder {reports[-1]}."
+        )
     configs = record.read_configs(current(folder, RECORD))
     facts = record.read_facts(current(folder, RECORD))
     extent, n = configs[0], len(configs)
 
     def read(stem: str, step: np.ndarray, span: np.ndarray) -> list[Curves]:
         with files.reading(
-            path := current(folder, tables.name(stem, n * extent.seeds * len(step)))
+            path := current(folder, tables.name(stem, n * extent.seeds * len(step))), REMAKE
         ):
             return tables.read(path, n, np.array(extent.seed_range), step, span)
 

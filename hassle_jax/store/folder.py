@@ -10,12 +10,20 @@ from filelock import FileLock, Timeout
 from envs_jax.errors import InputError
 from hassle_jax.run.config import Config
 from hassle_jax.store import checkpoints, finished, record
-from hassle_jax.store.files import CHECKPOINT, COMMITTED, LOCK, RECORD, STAGING, current
+from hassle_jax.store.files import (
+    CHECKPOINT,
+    CHECKPOINTS,
+    COMMITTED,
+    LOCK,
+    RECORD,
+    STAGING,
+    current,
+)
 
 
 class Occupied(InputError):
-    def __init__(self, problem: str) -> None:
-        super().__init__(f"{problem} Give --out a new or empty folder.")
+    def __init__(self, problem: str, other_way: str = "") -> None:
+        super().__init__(f"{problem} Give --out a new or empty folder{other_way}.")
 
 
 def as_folder(out: str | Path) -> Path:
@@ -33,33 +41,40 @@ def require_free(folder: Path) -> None:
             raise Occupied(f"{folder} already holds other files, such as {names[0]}.")
 
 
-def stored(folder: Path) -> list[list[Config]]:
-    """The runs that a folder holds finished, and those that it holds unfinished, if any."""
-    paths = current(folder, RECORD), checkpoints.plan(folder)
+def stored(folder: Path) -> tuple[list[Config], list[Config]]:
+    """The runs that a folder holds finished, and those that it holds unfinished."""
+    with writing_to(folder):
+        done, begun = finished.is_finished(folder), checkpoints.plan(folder).is_file()
     try:
-        with writing_to(folder):
-            return [record.read_configs(path) for path in paths if path.is_file()]
-    except InputError as error:
+        configs = record.read_configs(current(folder, RECORD)) if done else []
+    except InputError as error:  # it may be another program's run.json
         raise Occupied(str(error)) from error
+    return configs, checkpoints.read_plan(folder) if begun else []
 
 
 def stored_every(out: str | Path | None) -> int | None:
     """A run that is extended keeps its reporting interval."""
-    held = [] if out is None else stored(as_folder(out))
-    return held[0][0].every if held else None
+    done, begun = ([], []) if out is None else stored(as_folder(out))
+    return next((config.every for config in done or begun), None)
 
 
 def holds(folder: Path, configs: Sequence[Config], extend: bool = True) -> bool:
     """Whether the folder holds these very runs, finished. Refuses one that they cannot continue."""
-    held = stored(folder)
-    if not held:
+    done, begun = stored(folder)
+    if not done and not checkpoints.exist(folder):
         require_free(folder)
-    whole = finished.is_finished(folder) and current(folder, CHECKPOINT).is_file()
-    if whole and held and not _obstacles(held[0], configs, extend=False):
+    if done and current(folder, CHECKPOINT).is_file() and not _obstacles(done, configs, False):
         return True  # whether or not a longer run was begun on top of it
-    for before in held:
-        if problems := _obstacles(before, configs, extend):
-            raise Occupied(f"{folder} holds another run, in which {'; '.join(problems[:3])}.")
+    for held in filter(None, (done, begun)):
+        if problems := _obstacles(held, configs, extend):
+            other = ""
+            if held[0].schedule != configs[0].schedule:
+                other = f", or add --schedule {held[0].schedule}"
+            elif held is begun:
+                other = f", or delete {folder / CHECKPOINTS} to give up the unfinished work"
+            raise Occupied(
+                f"{folder} holds another run, in which {'; '.join(problems[:3])}.", other
+            )
     return False
 
 

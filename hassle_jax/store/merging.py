@@ -10,13 +10,15 @@ from envs_jax.errors import InputError
 from hassle_jax.run.curves import MEASURES, Curves
 from hassle_jax.run.lanes import layout_of
 from hassle_jax.run.results import Run
-from hassle_jax.store import finished, folder
+from hassle_jax.store import checkpoints, finished, folder
 
 
 def join(folders: Sequence[Path], out: Path) -> list[Run]:
     """The runs that one command with all of the seeds would have given."""
     if not folders:
         raise InputError("There is nothing to merge. Name at least one run folder.")
+    for part in filter(checkpoints.exist, folders):
+        raise InputError(f"The run in {part} is not finished. Repeat its command to resume it.")
     parts = sorted(map(finished.load_runs, folders), key=lambda runs: runs[0].config.first_seed)
     for a, b in pairwise(parts):
         _check_neighbours(a, b)

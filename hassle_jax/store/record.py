@@ -21,8 +21,8 @@ def write(path: Path, configs: Sequence[Config], facts: Sequence[Facts] | None =
     path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
-def read_configs(path: Path) -> list[Config]:
-    with reading(path):
+def read_configs(path: Path, fix: str = "") -> list[Config]:
+    with reading(path, fix):
         return [Config.model_validate(run) for run in _read(path)]
 
 

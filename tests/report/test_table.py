@@ -31,7 +31,7 @@ def made_up(train):
 
 def test_the_table_by_hand(made_up):
     slow = made_up("slow", [[0] * 5 + [x] for x in (100, 50, 20, 10, 0)])  # 10 to 1,000 per goal
-    fast = made_up("fast", [[0, 100, 0, 0, 0, 200], [0, 0, 0, 100, 0, 100], [0] * 5 + [50]])
+    fast = made_up("fast", [[100, 0, 0, 100, 100, 200], [0, 0, 100, 100, 0, 100], [0] * 5 + [50]])
     table = hassle_jax.summary_table([slow, fast]).set_index("label")
     assert table.index.tolist() == ["fast", "slow"]
     row = table.loc["slow"]

@@ -89,7 +89,7 @@ def assert_whole(study, folder):
 
 
 def test_signals_and_a_second_writer(study, start, tmp_path):
-    for number, status in (signal.SIGTERM, -15), (signal.SIGINT, 130), (signal.SIGKILL, -9):
+    for number, status in (signal.SIGTERM, 143), (signal.SIGINT, 130), (signal.SIGKILL, -9):
         await_checkpoint(tmp_path, child := start())
         if number == signal.SIGKILL:
             child.send_signal(signal.SIGSTOP)
@@ -107,9 +107,9 @@ def test_two_processes_stop_together_and_finish_what_one_began(study, start, tmp
     finish(alone, -9)
     first, second = start_two(start)
     await_checkpoint(tmp_path, second, rank=1)
-    second.send_signal(signal.SIGINT)
+    second.send_signal(signal.SIGTERM)
     assert "Stopped, and saved" in finish(first, 130)[1]
-    finish(second, 130)
+    finish(second, 143)
     outputs = [finish(child)[0] for child in start_two(start)]
     assert ["IQM" in text for text in outputs] == [True, False]
     assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2
@@ -119,6 +119,12 @@ def test_two_processes_stop_together_and_finish_what_one_began(study, start, tmp
 def test_processes_with_different_commands_all_say_so(start):
     for child in start_two(start, "--seeds", 9):
         assert "were given different runs" in finish(child, 2)[1]
+
+
+def test_bad_input_in_one_process_ends_the_other(start):
+    first, second = start_two(start, "--seeds", 0)
+    assert "Process 1 has ended early" in finish(first, 1)[1]
+    assert "seeds = 0" in finish(second, 2)[1]
 
 
 @pytest.mark.parametrize("study", ["lockstep"], indirect=True)

@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ import hassle_jax
 from envs_jax.office import parse_map
 from hassle_jax.run import nested
 from hassle_jax.run.loop import Loop
+from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import lane_bytes
 from helpers import assert_same_curves, assert_same_run, compiled
 
@@ -120,8 +122,13 @@ def test_waves_of_any_size_give_the_same_curves(train):
 
 
 def test_a_wave_fits_the_memory_that_is_set_aside_for_it(train):
-    program = compiled(train().config.build(), "lockstep", seeds=1000, steps=1).groups[0].program
+    (group,) = compiled(train().config.build(), "lockstep", seeds=1000, steps=1, wave=300).groups
+    program = group.program
     assert program.width == 250
+    free = {"bytes_limit": 2 * 10**7, "bytes_in_use": 10**7}
+    gpu = SimpleNamespace(platform="gpu", memory_stats=lambda: free)
+    program.placement = Placement("lockstep", (gpu, gpu), 1, None)
+    assert 0.8e7 < program._width(10**5) / 2 * lane_bytes(program.state_bytes) <= 1e7
     use = program.advance.memory_analysis()
     peak = use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes
     assert peak < 250 * lane_bytes(program.state_bytes)

@@ -60,8 +60,17 @@ def test_a_search_is_stored_resumed_and_extended(study, tmp_path, monkeypatch):
     np.testing.assert_array_equal(again.curves.goals, found.held_out[1].curves.goals)
     monkeypatch.setattr(Runner, "compiling", None)
     assert "held-out seeds 0 to 3" in str(hassle_jax.tune(study, out=tmp_path, progress=False))
-    with pytest.raises(InputError, match="holds another run"):
-        hassle_jax.tune(study, spread=0.5, out=tmp_path, progress=False)
+    for change in {"spread": 0.5}, {"seeds": 3}:
+        with pytest.raises(InputError, match="generation-001 holds another run"):
+            hassle_jax.tune(study | change, out=tmp_path, progress=False)
+
+
+def test_each_case_is_compared_with_its_own_start(study):
+    found = hassle_jax.tune(study, grid={"env.slip": [0, 0.5]}, generations=1, progress=False)
+    rows = [line for line in str(found).splitlines() if line.startswith("env.slip=")]
+    assert sorted(("start" in row, row.endswith("-")) for row in rows) == (
+        [(False, False)] * 2 + [(True, True)] * 2
+    )
 
 
 def test_the_cost_by_hand(train):

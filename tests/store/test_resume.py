@@ -125,6 +125,21 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_is_kept(train, tmp_pat
     assert_same_run(train(out=tmp_path, **LONG), train(**LONG))
 
 
+def test_a_damaged_plan_loses_no_work(train, tmp_path, capsys):
+    with ctrl_c(after=2):
+        train(under=tmp_path, **LONG)
+    (plan,) = tmp_path.glob("*/checkpoints/plan.json")
+    plan.write_text("{")
+    with pytest.raises(InputError, match=r"plan\.json is damaged.*Delete that file"):
+        train(under=tmp_path, **LONG)
+    plan.unlink()
+    for other in {"settings": ODD}, {"first_seed": 1}:
+        with pytest.raises(InputError, match="is from another run"):
+            train(under=tmp_path, **LONG, **other)
+    assert_same_run(train(under=tmp_path, progress=True, **LONG), train(**LONG))
+    assert "Resuming" in capsys.readouterr().err
+
+
 def test_a_finished_run_with_a_damaged_checkpoint_keeps_its_curves(train, tmp_path):
     run = train(out=tmp_path)
     (tmp_path / "checkpoint.npz").write_bytes(b"PK")
