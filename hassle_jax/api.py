@@ -43,7 +43,7 @@ def train(
 
     Args:
         agent, env, preset: Names, as on the command line.
-        map: A map file to use in place of the environment's own.
+        map: A map file, or a name such as "generated-7", in place of the environment's own.
         settings: Changes to the preset by dotted path, such as `{"agent.low.alpha": 0.001}`.
         seeds, first_seed: The seeds are `first_seed`, `first_seed + 1` and so on.
         steps: Steps per seed.

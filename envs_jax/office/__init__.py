@@ -1,6 +1,7 @@
 """The office gridworld. Its exact figures are in `envs_jax.office.exact`."""
 
 from envs_jax.office.env import Office, OfficeSettings
+from envs_jax.office.generator import generate
 from envs_jax.office.layout import Layout, lay_out
 from envs_jax.office.maps import OfficeMap, paper_map, parse_map, read_map
 
@@ -9,6 +10,7 @@ __all__ = [
     "Office",
     "OfficeMap",
     "OfficeSettings",
+    "generate",
     "lay_out",
     "paper_map",
     "parse_map",

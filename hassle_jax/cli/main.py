@@ -66,7 +66,11 @@ def reproduce(**options: Any) -> None:
 @main.command()
 @click.argument("agent")
 @click.option("--env", default="office", metavar="office|office-aliased", help="The environment.")
-@click.option("--map", metavar="FILE", help="A map to use in place of the environment's own.")
+@click.option(
+    "--map",
+    metavar="FILE",
+    help="A map file, or generated-SEED, in place of the environment's own.",
+)
 @click.option(
     "--preset", default="tuned", metavar="paper|tuned", help="The settings to start from."
 )
@@ -173,7 +177,7 @@ def merge(folders: tuple[str, ...], out: str) -> None:
 def inspect(map: str, settings: dict[str, str], as_json: bool) -> None:
     """Print the exact figures of a map.
 
-    MAP is a file, or office or office-aliased.
+    MAP is a file, office, office-aliased, generated-SEED or generated-SEED-ROOMS.
     """
     figures = hassle_jax.inspect_map(map, settings, progress=True)
     if as_json:
@@ -182,6 +186,18 @@ def inspect(map: str, settings: dict[str, str], as_json: bool) -> None:
         click.echo(f"states               {figures['states']:,}")
         click.echo(f"random walk success  {figures['random_walk_success']:.4f}")
         click.echo(f"optimal steps        {figures['optimal_steps']:,.2f}")
+
+
+@main.command("map")
+@click.argument("name")
+def print_map(name: str) -> None:
+    """Print a map as text, to save and edit.
+
+    NAME is office, office-aliased, generated-SEED or generated-SEED-ROOMS.
+    """
+    from hassle_jax.run.config import choose_map
+
+    click.echo("\n".join(choose_map("office", name).rows))
 
 
 @main.command()

@@ -78,16 +78,14 @@ class Config(Extent):
         return found + ["the map differs"] * (self.map != other.map)
 
 
-def choose_map(env: str, map: str | Path | OfficeMap | None) -> OfficeMap:
-    """The environment's own map, or in its place a map, a file or the name of a built-in map."""
+def choose_map(env: str, map: str | Path | OfficeMap | None, home: Path = Path()) -> OfficeMap:
+    """The environment's own map, or in its place a map, a file under `home` or a map's name."""
     own = look_up("environment", env, catalog.MAPS)
     if map is None or isinstance(map, OfficeMap):
         return map or own()
-    return (
-        catalog.MAPS[str(map)]()
-        if map in catalog.MAPS and not Path(map).is_file()
-        else read_map(map)
-    )
+    path = home / Path(map).expanduser()
+    named = catalog.named_map(map) if isinstance(map, str) and not path.is_file() else None
+    return named or read_map(path)
 
 
 def list_settings(agent: str, preset: str, changes: Mapping[str, Any]) -> list[Setting]:

@@ -2,15 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from envs_jax.errors import InputError
-from envs_jax.office import OfficeMap
-from hassle_jax import catalog
 from hassle_jax.overrides import validate
 from hassle_jax.run.config import Config, choose_map, list_settings
 from hassle_jax.run.extent import Extent
@@ -32,7 +30,7 @@ class Space:
                 "or draw samples under [random]."
             )
         self.study, self.placement = study, study.placement
-        self._map = cache(self._read_map)
+        self._map = cache(partial(choose_map, home=study.home))
         varied = study.grid | dict(searched)
         for name in CHOICES:
             values = varied.get(name, [])
@@ -69,11 +67,6 @@ class Space:
             k: config.settings.get(k, v) for k, v in point.items() if k in (*CHOICES, *changes)
         }
         return config.model_copy(update={"varied": varied})
-
-    def _read_map(self, env: str, map: str | None) -> OfficeMap:
-        if map is None or (map in catalog.MAPS and not (self.study.home / map).is_file()):
-            return choose_map(env, map and catalog.MAPS[map]())
-        return choose_map(env, map if map.startswith("~") else self.study.home / map)
 
     def _check_ends(self, path: str, span: Range, preset: str) -> None:
         """So that no sample can fail later, half-way through a search."""

@@ -30,6 +30,14 @@ def test_inspect(cli, tmp_path):
     assert cli("inspect office").stdout.split()[1::4] == ["10,973", "0.2429"]
 
 
+def test_a_generated_map_by_name_and_as_a_file(cli, tmp_path):
+    (tmp_path / "mine.txt").write_text(cli("map generated-4-2").stdout)
+    short = "--json --set env.timeout=9"
+    figures = json.loads(cli(f"inspect generated-4-2 {short}").stdout)
+    assert figures == json.loads(cli(f"inspect mine.txt {short}").stdout)
+    assert "from 1 to 72" in cli("map generated-4-0").stderr
+
+
 def test_every_listed_setting_is_described_and_settable(cli, train):
     rows = [
         line.split(maxsplit=2) for line in cli("settings hassle --preset paper").stdout.splitlines()

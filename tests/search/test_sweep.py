@@ -92,11 +92,14 @@ def test_agents_and_sizes_are_grouped_and_stored(sweep, tmp_path):
 
 def test_maps_and_environments_can_be_varied(home):
     (home / "labelled.txt").write_text(LABELLED)
-    (home / "s.toml").write_text('[grid]\nmap = ["labelled.txt", "office-aliased", "office"]')
+    (home / "s.toml").write_text(
+        '[grid]\nmap = ["labelled.txt", "office-aliased", "office", "generated-3"]'
+    )
     assert [c.label.removeprefix("hassle tuned") for c in configs(home / "s.toml")] == [
         " on labelled.txt",
         " on office-aliased",
         "",
+        " on generated-3",
     ]
 
 
