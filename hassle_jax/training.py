@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -112,7 +113,8 @@ class Training:
         with signals.deferred() as received:
             if team.size > 1:
                 team.all(lambda: self._compile(report and team.leads))
-            done = team.all(lambda: self._work(path, stopped=lambda: bool(received)))
+            stopped = partial(bool, received)
+            done = team.all(lambda: self._work(path, stopped), stopped)
             if all(done):
                 return self._store(path)
             self._say(f"Stopped, and saved in {path}. Repeat the command to resume.", always=True)

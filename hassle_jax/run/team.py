@@ -31,8 +31,11 @@ class Team:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def all(self, task: Callable[[], Answer]) -> list[Answer]:
-        """Each process does the task, and gets all answers, as JSON. If one fails, all do."""
+    def all(self, task: Callable[[], Answer], stopped: Callable[[], bool] = bool) -> list[Answer]:
+        """Each process does the task, and gets all answers, as JSON. If one fails, all do.
+
+        One that is `stopped` while it waits for the others halts them.
+        """
         if self.size == 1:
             return [task()]
         try:
@@ -41,7 +44,7 @@ class Team:
             self.halt()
             self._meet({"problem": str(error) or repr(error), "input": type(error) is InputError})
             raise
-        words = self._meet({"answer": answer})
+        words = self._meet({"answer": answer}, stopped)
         for rank, word in enumerate(words):
             if "problem" in word:
                 kind = InputError if word["input"] else OSError
@@ -62,7 +65,9 @@ class Team:
     def halted(self) -> bool:
         return self.size > 1 and bool(self._store.key_value_dir_get(f"{self._name}/halt/"))
 
-    def _meet(self, word: dict[str, Any]) -> list[dict[str, Any]]:
+    def _meet(
+        self, word: dict[str, Any], stopped: Callable[[], bool] = bool
+    ) -> list[dict[str, Any]]:
         place = f"{self._name}/{next(self._meetings)}/"
         self._store.key_value_set(f"{place}{self.rank:08}", json.dumps(word))
         pause = 0.005
@@ -73,6 +78,8 @@ class Team:
             spoken = {int(key.rpartition("/")[2]) for key, _ in words}
             if silent := {int(rank) for _, rank in left} - spoken:
                 raise OSError(f"Process {min(silent)} has ended early. Its own output says why.")
+            if stopped():
+                self.halt()
             time.sleep(pause := min(2 * pause, 0.2))
 
 
@@ -97,9 +104,8 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
         raise InputError("--coordinator, --processes and --process-id go together. Give all three.")
     if coordinator is not None and not coordinator.rpartition(":")[2].isdigit():
         raise InputError(f"The coordinator {coordinator!r} has no port. Write HOST:PORT.")
-    jax.config.update(
-        "jax_cpu_collectives_implementation", None
-    )  # unused, so open no port for them
+    # No collective is used, so no port is opened for them.
+    jax.config.update("jax_cpu_collectives_implementation", None)
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     try:
         jax.distributed.initialize(

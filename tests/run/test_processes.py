@@ -40,8 +40,8 @@ def study(request, tmp_path_factory):
 def start(study, tmp_path):
     children = []
 
-    def start(*options, devices=1):
-        command = [sys.executable, "-m", "hassle_jax", "sweep", study / "s.toml", "--out", tmp_path]
+    def start(*options, devices=1, file=study / "s.toml"):
+        command = [sys.executable, "-m", "hassle_jax", "sweep", file, "--out", tmp_path]
         children.append(
             subprocess.Popen(
                 [*command, "--checkpoint-every", "0.02", *map(str, options)],
@@ -62,10 +62,11 @@ def start(study, tmp_path):
         child.communicate()
 
 
-def start_two(start, *second):
+def start_two(start, *second, **both):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         options = "--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2
-    return start(*options, "--process-id", 0), start(*options, "--process-id", 1, *second)
+    first = start(*options, "--process-id", 0, **both)
+    return first, start(*options, "--process-id", 1, *second, **both)
 
 
 def await_checkpoint(folder, child, rank=0):
@@ -114,6 +115,15 @@ def test_two_processes_stop_together_and_finish_what_one_began(study, start, tmp
     assert ["IQM" in text for text in outputs] == [True, False]
     assert json.loads((tmp_path / "run.json").read_text())["processes"] == 2
     assert_whole(study, tmp_path)
+
+
+def test_a_process_with_nothing_to_do_passes_a_signal_on(study, start, tmp_path):
+    (study / "one.toml").write_text("seeds = 1\nsteps = 1e11")
+    busy, idle = start_two(start, file=study / "one.toml")
+    await_checkpoint(tmp_path, busy)
+    idle.terminate()
+    assert "Stopped, and saved" in finish(busy, 130)[1]
+    finish(idle, 143)
 
 
 def test_processes_with_different_commands_all_say_so(start):
