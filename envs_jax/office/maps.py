@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from envs_jax.errors import InputError
+from envs_jax.text import read_text
 
 WALL, FLOOR, DOOR, GOAL = b"#.DG"
 MAX_SIDE = 1024
@@ -54,14 +55,7 @@ def paper_map(name: str = "office") -> OfficeMap:
 
 def read_map(path: str | Path) -> OfficeMap:
     """Reads a map from a UTF-8 text file."""
-    try:
-        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read the map {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    return parse_map(text, str(path))
+    return parse_map(read_text(path, MAX_BYTES, f"the map {path}"), str(path))
 
 
 def parse_map(text: str, name: str = "map") -> OfficeMap:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from hassle_jax.report.claims import Finding
-from hassle_jax.store.files import replacing
+from hassle_jax.store.files import replace_text
 
 METHOD = """\
 Each claim has a measure, and a range in which it counts as holding. Where the paper speaks in
@@ -67,8 +67,8 @@ class Report(BaseModel):
         return "\n".join(lines)
 
     def write(self, folder: Path) -> None:
-        _replace(folder / "claims.json", self.model_dump_json(indent=2))
-        _replace(folder / "report.md", "\n\n".join(self._paragraphs()))
+        replace_text(folder / "claims.json", self.model_dump_json(indent=2))
+        replace_text(folder / "report.md", "\n\n".join(self._paragraphs()))
 
     def _paragraphs(self) -> Iterable[str]:
         tallies = "\n".join(f"- {_tally(*group)}" for group in self.by_kind().items())
@@ -98,8 +98,3 @@ def _cells(c: Finding) -> list[str]:
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def _replace(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")

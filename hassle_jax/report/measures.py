@@ -47,11 +47,11 @@ def field_count(run: Behaviour) -> Estimate:
 
 
 def mean_level(run: Behaviour, by: int) -> Estimate:
-    return bootstrap(np.mean, _levels(run, by))
+    return bootstrap(np.mean, statistics.levels(run.run, by))
 
 
 def median_level(run: Behaviour, by: int) -> Estimate:
-    return statistics.median(_levels(run, by))
+    return statistics.median(statistics.levels(run.run, by))
 
 
 def best_level(run: Behaviour) -> Estimate:
@@ -62,7 +62,7 @@ def best_level(run: Behaviour) -> Estimate:
 
 
 def over_optimum(run: Behaviour, by: int) -> Estimate:
-    return statistics.median(_levels(run, by) / run.run.facts.optimal_steps)
+    return statistics.median(statistics.levels(run.run, by) / run.run.facts.optimal_steps)
 
 
 def level_ratio(run: Behaviour, *others: Behaviour, by: int) -> Estimate:
@@ -73,7 +73,7 @@ def level_ratio(run: Behaviour, *others: Behaviour, by: int) -> Estimate:
             ours, axis=axis
         )
 
-    return bootstrap(ratio, *(_levels(x, by) for x in (run, *others)))
+    return bootstrap(ratio, *(statistics.levels(x.run, by) for x in (run, *others)))
 
 
 def success_rate(run: Behaviour, by: int) -> Estimate:
@@ -83,7 +83,7 @@ def success_rate(run: Behaviour, by: int) -> Estimate:
 
 
 def share_within(run: Behaviour, level: float, by: int) -> Estimate:
-    return _share(_levels(run, by) <= level)
+    return _share(statistics.levels(run.run, by) <= level)
 
 
 def time_ratio(run: Behaviour, other: Behaviour, level: float) -> Estimate:
@@ -176,15 +176,9 @@ def _share(events: np.ndarray) -> Estimate:
     return Estimate(np.asarray(events.mean()), low, high, CONFIDENCE)
 
 
-def _levels(run: Behaviour, by: int) -> np.ndarray:
-    return statistics.last_sixth(run.run.curves, by).steps_per_goal[:, 0]
-
-
 def _steps_until(run: Behaviour, level: float) -> np.ndarray:
     spans = statistics.pooled(run.run.curves, SMOOTHING)
-    return np.where((spans.steps_per_goal <= level) & (spans.goals > 0), spans.end, NEVER).min(
-        axis=1
-    )
+    return np.where(spans.down_to(level), spans.end, NEVER).min(axis=1)
 
 
 def _usage(run: Behaviour, job: np.ndarray) -> np.ndarray:

@@ -57,6 +57,10 @@ class Tally(NamedTuple):
         """A span with no goal counts one."""
         return (self.end - self.start) / np.maximum(self.goals, 1)
 
+    def down_to(self, level: float) -> np.ndarray:
+        """bool[seeds, spans]. A span with no goal never is, however short."""
+        return (self.steps_per_goal <= level) & (self.goals > 0)
+
 
 def pooled(curves: Curves, shortest: float) -> Tally:
     """Joins intervals into spans of at least `shortest` steps. The last span takes any rest.
@@ -85,14 +89,14 @@ def first_crossing(curves: Curves, threshold: float, span: float) -> np.ndarray:
     The next span, if there is one, must be so too: one alone may be luck.
     """
     spans = pooled(curves, span)
-    below = (spans.steps_per_goal <= threshold) & (spans.goals > 0)
+    below = spans.down_to(threshold)
     below[:, :-1] &= below[:, 1:]
     return np.where(below, spans.end, np.inf).min(axis=1)
 
 
-def levels(run: Run) -> np.ndarray:
-    """f64[seeds], steps per goal in the last sixth."""
-    return last_sixth(run.curves).steps_per_goal[:, 0]
+def levels(run: Run, by: int | None = None) -> np.ndarray:
+    """f64[seeds], steps per goal in the last sixth of the run, or of its first `by` steps."""
+    return last_sixth(run.curves, by).steps_per_goal[:, 0]
 
 
 def last_sixth(curves: Curves, by: int | None = None) -> Tally:

@@ -15,6 +15,7 @@ from hassle_jax.report import statistics
 from hassle_jax.report.bootstrap import bootstrap
 from hassle_jax.report.sources import Runs, gather, short_names
 from hassle_jax.report.statistics import Estimate
+from hassle_jax.report.summary import summarize
 from hassle_jax.run.results import Run
 
 THRESHOLD = 2  # times the optimum, by default
@@ -60,13 +61,9 @@ def probability_better(a: Run, b: Run) -> Estimate:
 
 
 def _row(run: Run, threshold: float | None, span: int) -> dict[str, Any]:
-    config, window = run.config, statistics.last_sixth(run.curves)
+    config, summary = run.config, summarize(run)
     threshold = threshold or THRESHOLD * run.facts.optimal_steps
-    failed, crossings = (
-        statistics.failed(run, window),
-        statistics.first_crossing(run.curves, threshold, span),
-    )
-    tests = run.evaluation
+    crossings = statistics.first_crossing(run.curves, threshold, span)
     soonest = statistics.median(crossings)
     return {
         "label": config.label,
@@ -75,10 +72,10 @@ def _row(run: Run, threshold: float | None, span: int) -> dict[str, Any]:
         "steps": config.steps,
         "optimum": run.facts.optimal_steps,
         **{name + end: np.nan for name in CENTRES for end in ENDS},
-        **({"greedy_median": np.median(tests.steps_per_goal[:, -1])} if tests else {}),
-        "failed": int(failed.sum()),
-        "failed_share": failed.mean(),
-        "goalless": int((window.goals == 0).sum()),
+        **({"greedy_median": summary.evaluation[1]} if summary.evaluation else {}),
+        "failed": len(summary.failed_seeds),
+        "failed_share": len(summary.failed_seeds) / config.seeds,
+        "goalless": len(summary.goalless_seeds),
         "threshold": threshold,
         "span": span,
         "reached_share": np.isfinite(crossings).mean(),

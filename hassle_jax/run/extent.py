@@ -55,12 +55,16 @@ class Extent(BaseModel):
         return np.minimum(np.arange(self.every, self.steps + self.every, self.every), self.steps)
 
     @property
+    def eval_gap(self) -> int:
+        """Steps between evaluations. If there are none, more than the run has."""
+        return self.eval_every or self.steps + 1
+
+    @property
     def eval_stops(self) -> np.ndarray:
         """The steps after which the agents are evaluated."""
-        gap = self.eval_every or self.steps + 1
-        return np.arange(gap, self.steps + 1, gap)
+        return np.arange(self.eval_gap, self.steps + 1, self.eval_gap)
 
     @property
     def work(self) -> int:
         """Steps per seed, those of evaluation included."""
-        return self.steps + self.steps // (self.eval_every or self.steps + 1) * self.eval_steps
+        return self.steps + self.steps // self.eval_gap * self.eval_steps

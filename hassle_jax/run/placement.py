@@ -35,7 +35,7 @@ class Placement(NamedTuple):
             raise InputError(f"The nested schedule runs on a CPU only, not on {device!r}.")
         # CPU devices are names for the same cores, and threads reach them all through one.
         cpu = (devices if on_cpu else _find("cpu"))[:1]
-        return Placement("nested", cpu, cores or _usable_cores(), None)
+        return Placement("nested", cpu, cores or usable_cores(), None)
 
 
 def _find(name: str) -> tuple[Any, ...]:
@@ -56,5 +56,5 @@ def _find(name: str) -> tuple[Any, ...]:
     return look_up("device", f"{kind}:{index}", numbered) if colon else devices
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -18,7 +18,7 @@ from hassle_jax.run.curves import Curves
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.lanes import Lanes, layout_of
 from hassle_jax.run.loop import Loop
-from hassle_jax.run.placement import Placement
+from hassle_jax.run.placement import Placement, usable_cores
 from hassle_jax.run.programs import PROGRAMS, Program, as_32_bit, cached_on_disk
 from hassle_jax.run.states import to_arrays
 from hassle_jax.run.waves import Wave
@@ -95,7 +95,7 @@ class Runner:
             return time.perf_counter() - began
 
         with cached_on_disk():
-            pool = ThreadPoolExecutor(min(psutil.cpu_count() or 1, 8))
+            pool = ThreadPoolExecutor(min(usable_cores(), 8))
             try:
                 ends = [pool.submit(build, g) for g in self.groups if len(self._pending(g))]
                 yield

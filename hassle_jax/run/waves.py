@@ -28,8 +28,7 @@ class Wave:
 
         It ends early on `pause`, which waits for an evaluation, or on `halt`, which drops one.
         """
-        extent, lanes = self.extent, self.lanes
-        gap = extent.eval_every or extent.steps + 1
+        extent, lanes, gap = self.extent, self.lanes, self.extent.eval_gap
         while lanes.done(extent)[0] < extent.work:
             at = int(lanes.step[0])
             if lanes.evaluated[0] < at // gap:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from envs_jax.errors import InputError
+from envs_jax.text import read_text
 from hassle_jax.counts import whole_number
 from hassle_jax.overrides import look_up, validate
 from hassle_jax.run.extent import Extent
@@ -112,13 +113,7 @@ class TuningFile(Study):
 
 
 def _parse(path: Path) -> dict[str, Any]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    text = read_text(path, MAX_BYTES)
     if len(text) > MAX_BYTES:
         raise InputError(f"{path} is too large: the limit is {MAX_BYTES // 10**6} MB.")
     try:

@@ -170,8 +170,7 @@ def _write(path: Path, study: TuningFile, tuned: Point) -> None:
         grid["map"] = [located(map) for map in grid["map"]]
     lines = [*_assignments(top), "", "[settings]", *_assignments(study.settings | tuned)]
     lines += ["", "[grid]", *_assignments(grid)] * bool(grid)
-    with files.replacing(path) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    files.replace_text(path, "\n".join(lines))
 
 
 def _assignments(values: Mapping[str, Any]) -> list[str]:

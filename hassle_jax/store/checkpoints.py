@@ -23,6 +23,11 @@ PATTERN = "checkpoint-*-*-*.npz"
 STATE = "state/"
 
 
+class Unfinished(InputError):
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"The run in {folder} is not finished. Repeat its command to resume it.")
+
+
 def plan(folder: Path) -> Path:
     """The file that says what is being trained."""
     return folder / CHECKPOINTS / "plan.json"

@@ -30,6 +30,12 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def replace_text(path: Path, text: str) -> None:
+    """Ends it with a line break."""
+    with replacing(path) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Yields a folder to fill, which then gets the name `path` in one step."""

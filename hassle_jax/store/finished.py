@@ -63,13 +63,12 @@ def load(folder: str | Path, *, state: bool = True) -> Run | Sweep:
 
 def load_runs(folder: Path, state: bool = True) -> list[Run]:
     if not is_finished(folder) and checkpoints.plan(folder).is_file():
-        raise InputError(f"The run in {folder} is not finished. Repeat its command to resume it.")
+        raise checkpoints.Unfinished(folder)
     if not is_finished(folder) and (reports := sorted(folder.glob("held-out-after-*"))):
         raise InputError(
             f"{folder} holds a search. Its last report is the run folder {reports[-1]}."
         )
-    configs = record.read_configs(current(folder, RECORD))
-    facts = record.read_facts(current(folder, RECORD))
+    configs, facts = record.read_finished(current(folder, RECORD))
     extent, n = configs[0], len(configs)
 
     def read(stem: str, step: np.ndarray, span: np.ndarray) -> list[Curves]:

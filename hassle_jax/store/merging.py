@@ -18,7 +18,7 @@ def join(folders: Sequence[Path], out: Path) -> list[Run]:
     if not folders:
         raise InputError("There is nothing to merge. Name at least one run folder.")
     for part in filter(checkpoints.exist, folders):
-        raise InputError(f"The run in {part} is not finished. Repeat its command to resume it.")
+        raise checkpoints.Unfinished(part)
     parts = sorted(map(finished.load_runs, folders), key=lambda runs: runs[0].config.first_seed)
     for a, b in pairwise(parts):
         _check_neighbours(a, b)

@@ -26,9 +26,10 @@ def read_configs(path: Path, fix: str = "") -> list[Config]:
         return [Config.model_validate(run) for run in _read(path)]
 
 
-def read_facts(path: Path) -> list[Facts]:
+def read_finished(path: Path) -> tuple[list[Config], list[Facts]]:
     with reading(path):
-        return [Facts.model_validate(run) for run in _read(path)]
+        runs = _read(path)
+        return list(map(Config.model_validate, runs)), list(map(Facts.model_validate, runs))
 
 
 def _read(path: Path) -> list[Mapping[str, Any]]:
