@@ -2,7 +2,7 @@
 // curves and for speed on one core. docs/hassle.md explains each choice made here.
 //
 //   cc -O3 -march=native hassle.c -o hassle-c -lm
-//   ./hassle-c MAP paper|tuned SEEDS STEPS        prints one JSON object
+//   ./hassle-c MAP paper|fitted SEEDS STEPS        prints one JSON object
 //
 // The map must be walled all round and at most 256 cells a side. A stretch with no goal counts one.
 #include <math.h>
@@ -24,7 +24,7 @@ typedef struct {
 static const float COOLING_STEPS = 5e5f;
 static const Preset PAPER = {{.02, .95, .2, .03, 1}, {.002, .95, .2, .033, 1},
                              .002, .00004, .018, 1.5, 0, 1, 1, 1, 1, 1};
-static const Preset TUNED = {{.011, .99, .05, .02, 1}, {.00035, .96, .008, .05, 6},
+static const Preset FITTED = {{.011, .99, .05, .02, 1}, {.00035, .96, .008, .05, 6},
                              .01, .0015, .033, 1.8, .015, .45, .8, 3.4, .75, .21};
 static Preset p;
 
@@ -204,11 +204,11 @@ static void train(long steps, long *goals) {
 }
 
 int main(int argc, char **argv) {
-  if (argc != 5 || (strcmp(argv[2], "paper") && strcmp(argv[2], "tuned")))
-    return fprintf(stderr, "usage: %s MAP paper|tuned SEEDS STEPS\n", argv[0]), 2;
+  if (argc != 5 || (strcmp(argv[2], "paper") && strcmp(argv[2], "fitted")))
+    return fprintf(stderr, "usage: %s MAP paper|fitted SEEDS STEPS\n", argv[0]), 2;
   read_map(argv[1]);
   if (goal < 0) return fprintf(stderr, "%s has no goal\n", argv[1]), 2;
-  p = strcmp(argv[2], "tuned") ? PAPER : TUNED;
+  p = strcmp(argv[2], "fitted") ? PAPER : FITTED;
   long seeds = atol(argv[3]), steps = atol(argv[4]);
   for (int i = 0; i < 4096; i += 2) {
     float radius = sqrtf(-2 * logf(1 - uniform()));

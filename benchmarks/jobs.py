@@ -38,6 +38,9 @@ class Wanderer(NamedTuple):
     def learn(self, work, action, outcome, noise):
         return self.begin_episode(work, outcome.observation), jnp.bool(False)
 
+    def store(self, work):
+        return work
+
     def close(self, memory, work, ended):
         return memory
 

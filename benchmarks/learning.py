@@ -9,7 +9,7 @@ import hassle_jax
 
 def office() -> str:
     rows = []
-    for preset, steps in ("paper", 1_500_000), ("tuned", 600_000), ("tuned", 1_500_000):
+    for preset, steps in ("paper", 1_500_000), ("fitted", 600_000), ("fitted", 1_500_000):
         options = {"seeds": 200, "steps": steps, "every": steps // 6, "device": "cpu"}
         summary = hassle_jax.summarize(hassle_jax.train(preset=preset, progress=False, **options))
         all_theirs = np.array(yardstick.run(preset, 200, steps)["steps_per_goal"])[:, -1]

@@ -14,12 +14,15 @@ class Spec(NamedTuple):
     feature_groups: dict[str, int]  # name and length of each stretch of `Observation.features`
     place_size: int
     labels: int = 0  # the highest `Observation.label`
+    tilings: int = 0  # the length of `Observation.tiles`
+    places: int = 0  # roughly how many there are; it only sizes tables
 
 
 class Observation(NamedTuple):
     features: Array  # f32[features], the input to value functions
-    place: Array  # f32[place_size], the input to state abstraction
+    place: Array  # f32[place_size], the input to state abstraction; a step changes it by about 1
     label: Array  # i32[], a region given by the world's designer, from 1; 0 if there is none
+    tiles: Array | None = None  # i32[tilings], the same senses as a few coarse, discrete views
 
 
 class Outcome(NamedTuple):
@@ -27,8 +30,9 @@ class Outcome(NamedTuple):
 
     observation: Observation  # the true next observation, also at the end of an episode
     reward: Array  # f32[]
-    terminated: Array  # bool[], the goal was reached
+    terminated: Array  # bool[], the task is over
     truncated: Array  # bool[], time ran out first
+    goal: Array  # bool[], a goal was reached; it is for the curves, and agents do not read it
 
 
 class Environment(Protocol):

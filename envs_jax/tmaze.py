@@ -57,7 +57,7 @@ class TMaze:
         )
         state = TMazeState(position, state.cue, state.steps + 1)
         truncated = (state.steps >= self.timeout) & ~turned
-        return state, Outcome(self._sense(state), reward, turned, truncated)
+        return state, Outcome(self._sense(state), reward, turned, truncated, goal=turned)
 
     def _sense(self, state: TMazeState) -> Observation:
         view = read(

@@ -16,19 +16,29 @@ class Entry(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
+class Case(Entry):
+    """A world that several learners are tried on."""
+
+    map: str
+    settings: dict[str, Any] = {}
+
+
 class Learner(Entry):
     legend: str
     agent: str
-    env: str
+    env: str = "office"
+    map: str | None = None
+    on_cases: bool = False  # it is trained on each of the experiment's cases
     preset: str = "paper"
     settings: dict[str, Any] = {}
     most_steps: int = 10**12  # to look at agents before the experiment ends
+    most_seeds: int = 10**12
     colour: str = "black"  # a name in `report.style`
     dashes: str = "-"
 
 
 class Picture(Entry):
-    kind: Literal["curves", "trajectories", "specialists"]
+    kind: Literal["curves", "trajectories", "specialists", "ratios", "race"]
     runs: list[str]
     title: str
     caption: str
@@ -36,13 +46,13 @@ class Picture(Entry):
 
 class Claim(Entry):
     id: str
-    kind: Literal["paper", "set-up", "variant"] = "paper"
-    section: str
+    kind: Literal["paper", "set-up", "variant", "addition"] = "paper"
+    section: str = ""
     text: str
-    paper: str  # what the paper reports
+    paper: str = ""  # what the paper reports
     quantity: str  # what we measure, in words
     measure: str  # a function in `report.measures`
-    runs: list[str]
+    runs: list[str]  # a learner on cases stands for all of its runs
     arguments: dict[str, Any] = {}
     at_least: float = -math.inf
     at_most: float = math.inf
@@ -58,9 +68,12 @@ class Experiment(Entry):
     parts: list[str] = []
     introduction: str = ""
     seeds: int = 10
+    first_seed: int = 0
     steps: int = 15_000_000
     intervals: int = 300
+    cases: dict[str, Case] = {}  # by legend
     runs: dict[str, Learner] = {}
+    pqn: dict[str, float] = {}  # the settings of the peer in a race
     figures: dict[str, Picture] = {}
     claims: list[Claim] = []
 

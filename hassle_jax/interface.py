@@ -15,7 +15,7 @@ class Agent(Protocol):
     and is touched only between stretches: runs of steps, such as HASSLE's attempts at a subgoal,
     that end when `learn` says so or the episode ends. The runner calls
 
-        init  (begin_episode  (open  (act  learn)+  close)+ )+
+        init  (begin_episode  (open  (store  act  learn)+  close)+ )+
     """
 
     @property
@@ -42,6 +42,13 @@ class Agent(Protocol):
 
     def learn(self, work: Any, action: Array, outcome: Outcome, noise: Any) -> tuple[Any, Array]:
         """Returns `work` after the step, and whether the stretch has ended."""
+
+    def store(self, work: Any) -> Any:
+        """Returns `work` with the last step's writes made. Doing it twice must change nothing.
+
+        This lets `work` hold a large table. `learn` then only reads it and notes what to write,
+        so a schedule that discards a step need not copy the table.
+        """
 
     def close(self, memory: Any, work: Any, ended: Array) -> Any:
         """Returns `memory` after the stretch, or unchanged if not `ended`.

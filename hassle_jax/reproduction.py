@@ -2,27 +2,34 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from pydantic import ValidationError
 
-from hassle_jax.api import train
-from hassle_jax.experiment import Experiment, Picture, experiments
+from hassle_jax import peer
+from hassle_jax.experiment import Experiment, Learner, Picture, experiments
 from hassle_jax.overrides import look_up
-from hassle_jax.report import style
+from hassle_jax.report import race, style
 from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.report.claims import judge
 from hassle_jax.report.comparison import Line, compare
 from hassle_jax.report.document import Part, Report
+from hassle_jax.report.ratios import Ratios
 from hassle_jax.report.specialists import specialists
 from hassle_jax.report.summary import summarize
 from hassle_jax.report.trajectories import trajectories
+from hassle_jax.run.config import Config, choose_map
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.results import Run
-from hassle_jax.store import folder
+from hassle_jax.store import files, folder
 from hassle_jax.store.folder import Occupied
+from hassle_jax.training import Training
+
+Runs = dict[str, list[Behaviour]]  # by learner
+Table = list[list[str]]
 
 
 def reproduce(
@@ -40,14 +47,14 @@ def reproduce(
 
     Args:
         name: One of `experiments()`.
-        seeds, steps: In place of the experiment's own. Seeds count from 0.
+        seeds, steps: In place of the experiment's own. Seeds count from its `first_seed`.
         out: The folder; by default one under `runs`. The runs in it are reused or resumed.
         device, schedule, cores, progress: As for `train`.
     """
     known = experiments()
     whole = look_up("experiment", name, known)
     parts = {part: known[part] for part in whole.parts or [name]}
-    Placement.choose(device, schedule, cores)
+    placement = Placement.choose(device, schedule, cores)
     extents = {part: _extent(x, seeds, steps) for part, x in parts.items()}
     seeds = None if all(x.seeds == seeds for x in parts.values()) else seeds
     steps = None if all(x.steps == steps for x in parts.values()) else steps
@@ -59,16 +66,17 @@ def reproduce(
         for key, learner in experiment.runs.items():
             if progress:
                 print(f"{part}: {learner.legend}", file=sys.stderr)
-            options = learner.model_dump(include={"agent", "env", "preset", "settings"})
-            size = extents[part]
-            options |= {"seeds": size.seeds, "steps": min(size.steps, learner.most_steps)}
-            options |= {"every": size.every, "device": device, "schedule": schedule, "cores": cores}
-            runs[key] = Behaviour(train(**options, out=path / "runs" / key, progress=progress))
+            configs = _configs(learner, experiment, extents[part], placement)
+            training = Training(configs, placement, progress=progress)
+            done = training.in_folder(folder.claim(path / "runs" / key, configs))
+            runs[key] = list(map(Behaviour, done))
+        tables = {}
         for stem, picture in experiment.figures.items():
-            style.save_for_print(_draw(picture, experiment, runs), path / stem)
+            figure, tables[stem] = _draw(picture, experiment, runs, path, progress)
+            style.save_for_print(figure, path / stem)
         full = {key: min(experiment.steps, x.most_steps) for key, x in experiment.runs.items()}
         findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in experiment.claims]
-        report.add(_describe(part, experiment, runs), findings)
+        report.add(_describe(part, experiment, runs, tables), findings)
         report.write(path)
     return report.model_copy(update={"folder": path})
 
@@ -77,7 +85,28 @@ def _extent(experiment: Experiment, seeds: int | None, steps: int | None) -> Ext
     steps = experiment.steps if steps is None else steps
     seeds = experiment.seeds if seeds is None else seeds
     every = max(steps // experiment.intervals, 1)
-    return Extent.resolve({"seeds": seeds, "steps": steps, "every": every})
+    sizes = {"seeds": seeds, "first_seed": experiment.first_seed, "steps": steps, "every": every}
+    return Extent.resolve(sizes)
+
+
+def _configs(
+    x: Learner, experiment: Experiment, most: Extent, placement: Placement
+) -> list[Config]:
+    sizes = {"seeds": min(most.seeds, x.most_seeds), "steps": min(most.steps, x.most_steps)}
+    extent = Extent.resolve({"first_seed": most.first_seed, "every": most.every} | sizes)
+
+    def config(map: str | None, settings: dict[str, Any]) -> Config:
+        office = choose_map(x.env, map)
+        return Config.choose(x.agent, x.env, x.preset, settings, office, placement.schedule, extent)
+
+    if not x.on_cases:
+        return [config(x.map, x.settings)]
+    return [
+        config(case.map, x.settings | case.settings).model_copy(
+            update={"label": legend, "varied": {"case": legend}}
+        )
+        for legend, case in experiment.cases.items()
+    ]
 
 
 def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:
@@ -97,27 +126,59 @@ def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:
     return report
 
 
-def _draw(picture: Picture, experiment: Experiment, runs: dict[str, Behaviour]) -> Figure:
+def _draw(
+    picture: Picture, experiment: Experiment, runs: Runs, path: Path, progress: bool
+) -> tuple[Figure, Table]:
+    """Also returns the figure's numbers, if they make a table."""
+    shown = [(experiment.runs[key], [x.run for x in runs[key]]) for key in picture.runs]
+    if picture.kind == "ratios":
+        ratios = Ratios({x.legend: found for x, found in shown})
+        return ratios.draw(picture.title), ratios.rows()
+    if picture.kind == "race":
+        racers, first = [race.Racer.of_run(x.legend, run) for x, (run,) in shown], shown[0][1][0]
+        racers += _peers(peer.PqnSettings.model_validate(experiment.pqn), first, path, progress)
+        optimum = first.facts.optimal_steps
+        return race.draw(racers, optimum, picture.title), race.rows(racers, optimum)
     if picture.kind == "curves":
-        learners = {key: experiment.runs[key] for key in picture.runs}
         lines = [
-            Line(runs[k].run, x.legend, getattr(style, x.colour.upper()), x.dashes)
-            for k, x in learners.items()
+            Line(run, x.legend, getattr(style, x.colour.upper()), x.dashes) for x, (run,) in shown
         ]
-        return compare(lines, picture.title)
-    (behaviour,) = (runs[key] for key in picture.runs)
+        return compare(lines, picture.title), []
+    (behaviour,) = runs[picture.runs[0]]
     levels = summarize(behaviour.run).steps_per_goal
     row = int(np.argsort(levels, kind="stable")[(len(levels) - 1) // 2])
     title = f"{picture.title} (median run, seed {behaviour.run.curves.seed[row]})"
-    return (trajectories if picture.kind == "trajectories" else specialists)(behaviour, row, title)
+    return (trajectories if picture.kind == "trajectories" else specialists)(
+        behaviour, row, title
+    ), []
 
 
-def _describe(name: str, experiment: Experiment, runs: dict[str, Behaviour]) -> Part:
+def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[race.Racer]:
+    """PQN on the same world, seeds and steps. It is trained once, and only if rejax is at hand."""
+    file, config = path / "runs" / "pqn.json", like.config
+    if not file.is_file():
+        if not peer.available():
+            print(
+                "PQN is left out. For it, install hassle-jax with the extra `bench`.",
+                file=sys.stderr,
+            )
+            return []
+        if progress:
+            print("Training PQN, which shows no progress.", file=sys.stderr)
+        run = peer.train(config.build().env, s, config.seed_range, config.steps, len(config.stops))
+        files.replace_text(file, run.model_dump_json())
+    with files.reading(file, "Delete it, and it is trained again."):
+        return [race.Racer.of_peer(peer.PeerRun.model_validate_json(file.read_bytes()))]
+
+
+def _describe(name: str, experiment: Experiment, runs: Runs, tables: dict[str, Table]) -> Part:
+    alone = {key: x for key, x in experiment.runs.items() if not x.on_cases}
     return Part(
         name=name,
         title=experiment.title,
         introduction=experiment.introduction,
-        runs=[[learner.legend, *_row(runs[key].run)] for key, learner in experiment.runs.items()],
+        runs=[[learner.legend, *_row(runs[key][0].run)] for key, learner in alone.items()],
+        tables=tables,
         figures={stem: picture.caption for stem, picture in experiment.figures.items()},
     )
 

@@ -9,12 +9,12 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import join, read
+from envs_jax.arrays import join, read, select
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, below, mishap, normal_pairs
 from envs_jax.office.layout import GOAL_CELL, Layout, lay_out
 from envs_jax.office.maps import paper_map
-from envs_jax.settings import Count, Fraction, NonNegative, Real, Settings
+from envs_jax.settings import STATIC, Count, Fraction, NonNegative, Real, Settings
 
 FORWARD, LEFT, RIGHT = range(3)
 NO_SLIP = 4
@@ -33,8 +33,12 @@ class OfficeSettings(Settings):
     sonar_noise: NonNegative = Field(0.05, description="standard deviation of each distance")
     bit_noise: Fraction = Field(0.01, description="chance that one door or goal bit is wrong")
     goal_range: Count = Field(8, description="cells within which the goal is sensed")
-    goal_reward: Real = Field(4.0, description="the only reward")
+    goal_reward: Real = Field(4.0, description="reward for the step onto the goal")
     timeout: Count = Field(20_000, description="steps after which an episode is cut off")
+    step_reward: Real = Field(0.0, description="reward for every other step")
+    continuing: Annotated[bool, STATIC] = Field(
+        False, description="there are no episodes: the goal carries the agent to a random start"
+    )
 
 
 class OfficeState(NamedTuple):
@@ -56,6 +60,7 @@ class ResetNoise(NamedTuple):
 class StepNoise(NamedTuple):
     slip: Array  # i32[], a direction, or NO_SLIP
     sensors: SensorNoise
+    start: Array | None = None  # as in ResetNoise, for a continuing task
 
 
 @jax.tree_util.register_dataclass
@@ -84,34 +89,43 @@ class Office:
     @property
     def spec(self) -> Spec:
         groups = {"distance": 4, "door": 4, "goal": 4, "heading": 4}
-        return Spec(actions=3, feature_groups=groups, place_size=4, labels=self.labels)
+        return Spec(3, groups, place_size=4, labels=self.labels, tilings=3, places=len(self.ahead))
 
     @property
     def reset_noise(self) -> Sampler:
-        starts = 4 * (len(self.ahead) - 1)
-        return Sampler(4, lambda w: ResetNoise(below(w[0], starts), self._sensor_noise(w[1:])))
+        return Sampler(4, lambda w: ResetNoise(self._start(w[0]), self._sensor_noise(w[1:])))
 
     @property
     def step_noise(self) -> Sampler:
-        slip = self.settings.slip
-        return Sampler(4, lambda w: StepNoise(mishap(w[0], slip, 4), self._sensor_noise(w[1:])))
+        s = self.settings
+
+        def draw(words: Array) -> StepNoise:
+            start = self._start(words[4]) if s.continuing else None
+            return StepNoise(mishap(words[0], s.slip, 4), self._sensor_noise(words[1:4]), start)
+
+        return Sampler(4 + s.continuing, draw)
 
     def reset(self, noise: ResetNoise) -> tuple[OfficeState, Observation]:
-        """Starts anywhere but on the goal, facing any way."""
-        state = OfficeState(1 + (noise.start >> 2), heading=noise.start & 3, steps=jnp.int32(0))
+        state = _state_at(noise.start)
         return state, self._sense(state, noise.sensors)
 
     def step(
         self, state: OfficeState, action: Array, noise: StepNoise
     ) -> tuple[OfficeState, Outcome]:
-        state = self._move(state, action, noise.slip)
-        terminated = state.cell == GOAL_CELL
+        s, state = self.settings, self._move(state, action, noise.slip)
+        goal = terminated = state.cell == GOAL_CELL
+        truncated = (state.steps >= s.timeout) & ~goal
+        if noise.start is not None:
+            state = select(goal, _state_at(noise.start), state)
+            terminated = truncated = jnp.bool(False)
+        reward = jnp.where(goal, jnp.float32(s.goal_reward), jnp.float32(s.step_reward))
         return state, Outcome(
-            observation=self._sense(state, noise.sensors),
-            reward=jnp.where(terminated, jnp.float32(self.settings.goal_reward), 0),
-            terminated=terminated,
-            truncated=(state.steps >= self.settings.timeout) & ~terminated,
+            self._sense(state, noise.sensors), reward, terminated, truncated, goal
         )
+
+    def _start(self, word: Array) -> Array:
+        """Anywhere but on the goal, facing any way."""
+        return below(word, 4 * (len(self.ahead) - 1))
 
     def _move(self, state: OfficeState, action: Array, slip: Array) -> OfficeState:
         """A slipped step goes any of the four ways; a slipped turn is 0 or 180 degrees."""
@@ -131,8 +145,14 @@ class Office:
         bits = read(self.bits, state.cell, state.heading) ^ noise.wrong
         features = [nearness, read(UNPACKED, bits), read(ONE_HOT, state.heading)]
         label = read(self.label, state.cell).astype(jnp.int32)
-        return Observation(join(*features), distance, label)
+        # Each with the heading: the distance north, the distance east, and the door and goal bits.
+        views = join(jnp.round(distance[:2]).astype(jnp.int32), bits[None].astype(jnp.int32))
+        return Observation(join(*features), distance, label, tiles=4 * views + state.heading)
 
     def _sensor_noise(self, words: Array) -> SensorNoise:
         wrong = (1 << mishap(words[0], self.settings.bit_noise, BITS)) & (2**BITS - 1)
         return SensorNoise(self.settings.sonar_noise * normal_pairs(words[1:]), wrong)
+
+
+def _state_at(start: Array) -> OfficeState:
+    return OfficeState(1 + (start >> 2), heading=start & 3, steps=jnp.int32(0))

@@ -72,7 +72,10 @@ def reproduce(**options: Any) -> None:
     help="A map file, or generated-SEED, in place of the environment's own.",
 )
 @click.option(
-    "--preset", default="tuned", metavar="paper|tuned", help="The settings to start from."
+    "--preset",
+    default="tuned",
+    metavar="NAME",
+    help="The settings to start from: tuned or paper. HASSLE also has fitted.",
 )
 @set_option
 @click.option("--out", metavar="DIR", show_default="runs/AGENT-ENV-PRESET", help="The run folder.")
@@ -202,7 +205,7 @@ def print_map(name: str) -> None:
 
 @main.command()
 @click.argument("agent", default="hassle")
-@click.option("--preset", default="tuned", metavar="paper|tuned", help="The values to show.")
+@click.option("--preset", default="tuned", metavar="NAME", help="The values to show.")
 def settings(agent: str, preset: str) -> None:
     """List every setting of AGENT and of the environment."""
     from hassle_jax.run.config import list_settings

@@ -98,6 +98,9 @@ class Flat:
         )
         return Work(net, percept, work.temperature, work.steps + 1), work.steps + 1 >= STRETCH
 
+    def store(self, work: Work) -> Work:
+        return work
+
     def close(self, memory: None, work: Work, ended: Array) -> None:
         return memory
 

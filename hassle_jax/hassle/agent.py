@@ -5,39 +5,45 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from envs_jax.arrays import read
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, gumbel
-from hassle_jax.hassle import capabilities, high_level, high_values, subpolicies
+from hassle_jax.hassle import capabilities, parts
+from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.hassle.attempt import Attempt
-from hassle_jax.hassle.perception import Percept, Perception
-from hassle_jax.hassle.settings import HassleLstmSettings, HassleSettings
+from hassle_jax.hassle.high_level import Choice, HighLevel
+from hassle_jax.hassle.perception import Percept, Perception, confirmed
+from hassle_jax.hassle.rewards import Gauge
+from hassle_jax.hassle.search import Walk
+from hassle_jax.hassle.settings import HassleSettings
+from hassle_jax.hassle.subpolicies import Step, Subpolicies
 from hassle_jax.learning.advantage import state_value
 from hassle_jax.learning.exploration import boltzmann, temperature_at
-from hassle_jax.learning.inputs import per_feature
-from hassle_jax.learning.linear import Linear
 
 
 class Memory(NamedTuple):
     high: Any
     capabilities: Array  # f32[hlos, hlos, subpolicies]
-    subpolicies: subpolicies.Subpolicies
+    subpolicies: Any
 
 
 class Work(NamedTuple):
+    """A mechanism that is switched off holds None."""
+
     percept: Percept
     context: Any  # the high level's
-    values: Array  # f32[hlos], A(start, .)
+    values: Array | None  # likewise
     attempt: Attempt
-    active: Linear  # the attempt's subpolicy
+    active: Any  # the attempt's subpolicy
     temperature: Array  # f32[], the low level's during this attempt
+    walk: Walk | None
+    gauge: Gauge | None
 
 
 class OpenNoise(NamedTuple):
-    subgoal: Array  # f32[hlos], Gumbel
+    subgoal: Array  # f32[the high level's draws], Gumbel
     subpolicy: Array  # f32[subpolicies], Gumbel
 
 
@@ -53,21 +59,24 @@ class Hassle:
 
     settings: HassleSettings
     perception: Perception
-    high: high_level.HighLevel
-    gains: Array | np.ndarray  # f32[features]
+    high: HighLevel
+    low: Subpolicies
     actions: int = field(metadata={"static": True})
 
     @classmethod
     def build(cls, s: HassleSettings, spec: Spec) -> Self:
-        high: high_level.HighLevel = high_values.Table(s.initial_high, s.hlos)
-        if isinstance(s, HassleLstmSettings):
-            high = high_values.Recurrent(s.initial_high, s.lstm, s.hlos)
-        return cls(s, Perception.build(s, spec), high, per_feature(s.gains, spec), spec.actions)
+        s = parts.fit(s, spec)
+        return cls(
+            s, parts.perception(s, spec), parts.high(s, spec), parts.low(s, spec), spec.actions
+        )
 
     @property
     def open_noise(self) -> Sampler:
-        hlos, subpolicies = self.settings.hlos, self.settings.subpolicies
-        return Sampler(hlos + subpolicies, lambda w: OpenNoise(*jnp.split(gumbel(w), [hlos])))
+        # One array that is split: drawn apart, the cipher is fused into a loop that hangs LLVM.
+        n = self.high.draws
+        return Sampler(
+            n + self.settings.subpolicies, lambda w: OpenNoise(*jnp.split(gumbel(w), [n]))
+        )
 
     @property
     def step_noise(self) -> Sampler:
@@ -77,26 +86,24 @@ class Hassle:
 
     def greedy(self) -> Self:
         s = self.settings
-        parts = {
-            "high": s.high.greedy(),
-            "capability": s.capability.greedy(),
-            "low": s.low.greedy(),
-        }
-        return replace(
-            self, settings=s.model_copy(update=parts), perception=self.perception.frozen()
-        )
+        s = s.model_copy(update={"capability": s.capability.greedy(), "low": s.low.greedy()})
+        high, low = self.high.greedy(), self.low.greedy()
+        return replace(self, settings=s, perception=self.perception.frozen(), high=high, low=low)
 
     def init(self, key: Array) -> tuple[Memory, Work]:
-        s, inputs = self.settings, jnp.zeros_like(self.gains)
-        sizes = s.subpolicies, s.hlos, self.actions, len(inputs)
-        bank = subpolicies.init(key, *sizes, s.initial_spread, s.initial_command)
-        high, context = self.high.init(jax.random.fold_in(key, 2**31))
+        s = self.settings
+        bank, active = self.low.init(key)
+        high, choice = self.high.init(jax.random.fold_in(key, 2**31))
         memory = Memory(high, jnp.zeros((s.hlos, s.hlos, s.subpolicies), jnp.float32), bank)
-        attempt = Attempt.begin(jnp.int32(0), jnp.int32(0), jnp.int32(0))
-        active = subpolicies.check_out(bank, attempt, s.command_gain, inputs)
-        values = jnp.zeros(s.hlos, jnp.float32)
         return memory, Work(
-            self.perception.init(), context, values, attempt, active, jnp.float32(0)
+            self.perception.init(),
+            choice.context,
+            choice.values,
+            Attempt.begin(choice.subgoal, choice.subgoal, jnp.int32(0), timed=s.graph.on),
+            active,
+            jnp.float32(0),
+            Walk.init() if s.search.on else None,
+            Gauge.init() if s.any_reward else None,
         )
 
     def begin_episode(self, work: Work, observation: Observation) -> Work:
@@ -105,46 +112,66 @@ class Hassle:
             percept=percept,
             context=self.high.forget(work.context),
             attempt=work.attempt._replace(seen=percept.hlo),
-            active=work.active._replace(inputs=self.gains * observation.features),
+            active=self.low.look(work.active, observation),
         )
 
     def open(self, memory: Memory, work: Work, time: Array, noise: OpenNoise) -> Work:
         """The high level picks a subgoal, and the C-values pick a subpolicy to reach it."""
-        s, start = self.settings, work.attempt.seen
-        context, values = self.high.look(memory.high, work.context, start)
-        offered = high_level.offered(values, start, work.percept.allocated)
-        offered -= state_value(offered)  # or rounding would break the first ties unevenly
-        subgoal = boltzmann(offered, temperature_at(s.high, time), noise.subgoal)
-        capable = read(memory.capabilities, start, subgoal)
-        attempt = Attempt.begin(
-            start, subgoal, boltzmann(capable, s.capability.temperature, noise.subpolicy)
+        s, percept, start = self.settings, work.percept, work.percept.landing(work.attempt)
+        choice = self.high.choose(
+            memory.high, work.context, work.attempt, percept, time, noise.subgoal
         )
-        active = subpolicies.check_out(
-            memory.subpolicies, attempt, s.command_gain, work.active.inputs
+        capable = read(memory.capabilities, start, choice.subgoal)
+        subpolicy = boltzmann(capable, s.capability.temperature, noise.subpolicy)
+        attempt = Attempt.begin(start, choice.subgoal, subpolicy, timed=s.graph.on)
+        return Work(
+            percept._replace(split=choice.split),
+            choice.context,
+            choice.values,
+            attempt,
+            self.low.check_out(memory.subpolicies, work.active, attempt),
+            temperature_at(s.low, time),
+            work.walk and work.walk._replace(on=state_value(capable) == 0),
+            work.gauge,
         )
-        return Work(work.percept, context, values, attempt, active, temperature_at(s.low, time))
 
     def act(self, work: Work, noise: StepNoise) -> Array:
-        return boltzmann(work.active.outputs, work.temperature, noise.action)
+        values = self.low.values(work.active, work.attempt)
+        if work.walk:
+            return work.walk.act(self.settings.search, values, work.temperature, noise.action)
+        return boltzmann(values, work.temperature, noise.action)
 
     def learn(
         self, work: Work, action: Array, outcome: Outcome, noise: StepNoise
     ) -> tuple[Work, Array]:
         """Perceives the new HLO and trains the active subpolicy."""
+        s, walk, gauge, reward = self.settings, work.walk, work.gauge, outcome.reward
         percept, seen = self.perception.perceive(work.percept, outcome, noise.confusion)
-        attempt = work.attempt.after_step(seen, outcome.reward)
-        inputs = self.gains * outcome.observation.features
-        active = subpolicies.learn(self.settings.low, work.active, action, inputs, attempt)
-        ended = attempt.moved | (attempt.duration >= self.settings.subpolicy_timeout)
-        return work._replace(percept=percept, attempt=attempt, active=active), ended
+        if s.confirm:
+            seen = confirmed(seen, work.percept, work.attempt)
+        if gauge:
+            gauge, reward = gauge.read(reward, outcome.terminated, s.graph.step_gamma)
+            seen = jnp.where(gauge.stands_out(reward), GOAL_HLO, seen)
+        if walk:
+            walk = walk.after_step(action, jnp.any(percept.place != work.percept.place))
+        attempt = work.attempt.after_step(seen, reward, s.graph.step_gamma)
+        ended = attempt.moved | (attempt.duration >= s.subpolicy_timeout)
+        harm = gauge.harm(reward) if gauge else jnp.float32(0)
+        searching = walk.on if walk else jnp.bool(False)
+        step = Step(action, outcome.observation, harm, searching, ended | outcome.truncated)
+        active = self.low.learn(work.active, attempt, step)
+        work = work._replace(percept=percept, attempt=attempt, active=active)
+        return work._replace(walk=walk, gauge=gauge), ended
+
+    def store(self, work: Work) -> Work:
+        return work._replace(active=self.low.store(work.active))
 
     def close(self, memory: Memory, work: Work, ended: Array) -> Memory:
         """The high level and the C-values learn from the attempt."""
-        s, attempt = self.settings, work.attempt
-        _, ahead = self.high.look(memory.high, work.context, attempt.seen)
-        lesson = high_level.lesson(s.high, work.values, ahead, attempt, work.percept.allocated)
+        attempt = work.attempt
+        choice = Choice(work.context, work.values, attempt.subgoal)
         return Memory(
-            self.high.update(memory.high, work.context, lesson, ended),
-            capabilities.learn(s.capability, memory.capabilities, attempt, ended),
-            subpolicies.check_in(memory.subpolicies, attempt, work.active),
+            self.high.learn(memory.high, choice, attempt, work.percept, ended),
+            capabilities.learn(self.settings.capability, memory.capabilities, attempt, ended),
+            self.low.check_in(memory.subpolicies, work.active, attempt),
         )

@@ -13,13 +13,19 @@ class Attempt(NamedTuple):
     seen: Array  # i32[], the HLO perceived last; o_r once it differs from `start`
     duration: Array  # i32[], steps so far
     reward: Array  # f32[], from the environment, so far
+    discount: Array | None = None  # f32[], over those steps; the paper has none
 
     @staticmethod
-    def begin(start: Array, subgoal: Array, subpolicy: Array) -> "Attempt":
-        return Attempt(start, subgoal, subpolicy, start, jnp.int32(0), jnp.float32(0))
+    def begin(start: Array, subgoal: Array, subpolicy: Array, timed: bool = False) -> "Attempt":
+        discount = jnp.float32(1) if timed else None
+        return Attempt(start, subgoal, subpolicy, start, jnp.int32(0), jnp.float32(0), discount)
 
-    def after_step(self, seen: Array, reward: Array) -> "Attempt":
-        return self._replace(seen=seen, duration=self.duration + 1, reward=self.reward + reward)
+    def after_step(self, seen: Array, reward: Array, gamma: float = 1.0) -> "Attempt":
+        after = self._replace(seen=seen, duration=self.duration + 1)
+        if self.discount is None:
+            return after._replace(reward=self.reward + reward)
+        discount = self.discount * gamma
+        return after._replace(reward=self.reward + self.discount * reward, discount=discount)
 
     @property
     def moved(self) -> Array:

@@ -1,15 +1,50 @@
-"""How the high level learns its Advantage values A(start, subgoal), section 2.1."""
+"""What the agent needs of its high level, and the paper's: A(start, subgoal), section 2.1."""
 
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol, Self
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from envs_jax.arrays import largest, read
 from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.hassle.attempt import Attempt
+from hassle_jax.hassle.perception import Percept
 from hassle_jax.learning.advantage import Level, advantage_step, state_value
+from hassle_jax.learning.exploration import boltzmann, temperature_at
 from hassle_jax.learning.layers import one_hot
+
+
+class Choice(NamedTuple):
+    context: Any  # the high level's view of the episode so far
+    values: Array | None  # f32[hlos], A(start, .), if it needs them again
+    subgoal: Array  # i32[]
+    split: Array | None = None  # bool[], a new HLO should begin here
+
+
+class HighLevel(Protocol):
+    @property
+    def draws(self) -> int:
+        """The number of Gumbel variables in its noise."""
+
+    def greedy(self) -> "HighLevel": ...
+
+    def init(self, key: Array) -> tuple[Any, Choice]:
+        """Returns what it has learned, and a placeholder."""
+
+    def forget(self, context: Any) -> Any:
+        """The context before an episode."""
+
+    def choose(
+        self, known: Any, context: Any, last: Attempt, percept: Percept, time: Array, noise: Array
+    ) -> Choice:
+        """The subgoal for the attempt after `last`."""
+
+    def learn(
+        self, known: Any, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
+    ) -> Any:
+        """Returns `known` after the attempt, or unchanged if not `ended`."""
 
 
 class Lesson(NamedTuple):
@@ -21,7 +56,7 @@ class Lesson(NamedTuple):
     trace: Array  # f32[], how far earlier choices share in `step`: gamma, or 0 after a detour
 
 
-class HighLevel(Protocol):
+class Values(Protocol):
     """What holds the values. A `context` is its view of the episode so far."""
 
     def init(self, key: Array) -> tuple[Any, Any]:
@@ -37,19 +72,64 @@ class HighLevel(Protocol):
         """Returns the weights after the lesson, or unchanged if not `ended`."""
 
 
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class AllSubgoals:
+    """The paper's high level, which may choose any other HLO."""
+
+    level: Level
+    holder: Values
+    hlos: int = field(metadata={"static": True})
+
+    @property
+    def draws(self) -> int:
+        return self.hlos
+
+    def greedy(self) -> Self:
+        return replace(self, level=self.level.greedy())
+
+    def init(self, key: Array) -> tuple[Any, Choice]:
+        weights, context = self.holder.init(key)
+        return weights, Choice(context, jnp.zeros(self.hlos, jnp.float32), jnp.int32(GOAL_HLO))
+
+    def forget(self, context: Any) -> Any:
+        return self.holder.forget(context)
+
+    def choose(
+        self, known: Any, context: Any, last: Attempt, percept: Percept, time: Array, noise: Array
+    ) -> Choice:
+        start = percept.landing(last)
+        context, values = self.holder.look(known, context, start)
+        options = offered(values, start, percept.allocated)
+        options -= state_value(options)  # or rounding would break the first ties unevenly
+        return Choice(context, values, boltzmann(options, temperature_at(self.level, time), noise))
+
+    def learn(
+        self, known: Any, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
+    ) -> Any:
+        assert choice.values is not None
+        landing = percept.landing(attempt)
+        _, ahead = self.holder.look(known, choice.context, landing)
+        next_value = state_value(offered(ahead, landing, percept.allocated))
+        next_value = jnp.where(landing == GOAL_HLO, 0, next_value)
+        taught = lesson(self.level, choice.values, next_value, attempt, percept.allocated)
+        return self.holder.update(known, choice.context, taught, ended)
+
+
 def offered(advantages: Array, start: Array, allocated: Array) -> Array:
     """A(start, .), with -inf for `start` itself and for HLOs that are not allocated yet."""
     hlo = jnp.arange(len(advantages))
     return jnp.where((hlo != start) & (hlo < allocated), advantages, -jnp.inf)
 
 
-def lesson(level: Level, now: Array, ahead: Array, attempt: Attempt, allocated: Array) -> Lesson:
-    """`now` is A(start, .) and `ahead` is A(reached, .)."""
+def lesson(
+    level: Level, now: Array, next_value: Array, attempt: Attempt, allocated: Array
+) -> Lesson:
+    """`now` is A(start, .) and `next_value` is V(reached)."""
     reached, subgoal = attempt.seen, attempt.subgoal
 
     # Equation 1: learn as if the HLO that was reached had been the subgoal.
     value, best = largest(offered(now, attempt.start, allocated))
-    next_value = jnp.where(reached == GOAL_HLO, 0, state_value(offered(ahead, reached, allocated)))
     step = advantage_step(level, read(now, reached), value, attempt.reward, next_value)
 
     # Equation 2: a subgoal that was missed loses value.

@@ -15,10 +15,14 @@ from envs_jax.noise import mishap
 from envs_jax.settings import STATIC, Fraction, Positive, Settings
 from hassle_jax.hassle import aravq
 from hassle_jax.hassle.aravq import GOAL_HLO
+from hassle_jax.hassle.attempt import Attempt
+from hassle_jax.hassle.metric import Metric
 
 CONFUSION_BITS = 16
 NO_CONFUSION = 2**CONFUSION_BITS
 MAX_DELTA = 1e15
+MAX_HLOS = 1024
+SPLIT_DELTA = 3.0  # about two steps: a split makes no HLO right beside another
 
 
 class PerceptionSettings(Settings):
@@ -27,7 +31,7 @@ class PerceptionSettings(Settings):
         description="auto takes the HLOs from the map's labels if it has any, or else from aravq",
     )
     hlos: Annotated[int, STATIC] = Field(
-        10, ge=2, le=256, description="most HLOs, the goal included"
+        10, ge=2, le=MAX_HLOS, description="most HLOs, the goal included"
     )
     delta: Annotated[Positive, Field(le=MAX_DELTA)] = Field(
         32.0, description="distance beyond which ARAVQ allocates a new HLO"
@@ -37,14 +41,35 @@ class PerceptionSettings(Settings):
         "on_change", description="when that chance is drawn: as the true HLO changes, or always"
     )
 
+    def labels(self, spec: Spec) -> int:
+        """The number of fixed HLOs; 0 leaves them to ARAVQ."""
+        return spec.labels if self.abstraction == "auto" else 0
+
+
+class Additions(NamedTuple):
+    """What a percept holds beyond the paper's."""
+
+    place: bool = False
+    metric: bool = False
+    split: bool = False
+    confirm: bool = False
+
 
 class Percept(NamedTuple):
-    codebook: aravq.Codebook  # with labels, only its size is used
+    codebook: aravq.Book  # with labels, only its size is used
     hlo: Array  # i32[], the true HLO
+    place: Array | None = None  # f32[place_size], rounded
+    metric: Metric | None = None
+    split: Array | None = None  # bool[], the next place should get an HLO of its own
+    sighted: Array | None = None  # i32[], the HLO with its noise
 
     @property
     def allocated(self) -> Array:
         return self.codebook.size
+
+    def landing(self, attempt: Attempt) -> Array:
+        """Where an attempt has left the agent. That is the goal HLO only if the episode is over."""
+        return jnp.where(attempt.seen == GOAL_HLO, self.hlo, attempt.seen)
 
 
 @jax.tree_util.register_dataclass
@@ -52,25 +77,35 @@ class Percept(NamedTuple):
 class Perception:
     settings: PerceptionSettings
     place_size: int = field(metadata={"static": True})
-    labels: int = field(metadata={"static": True})  # 0 leaves the HLOs to ARAVQ
+    labels: int = field(metadata={"static": True})
+    additions: Additions = field(metadata={"static": True})
 
     @classmethod
-    def build(cls, settings: PerceptionSettings, spec: Spec) -> Self:
-        labels = spec.labels if settings.abstraction == "auto" else 0
-        if labels >= settings.hlos:
+    def build(cls, s: PerceptionSettings, spec: Spec, additions: Additions | None = None) -> Self:
+        if (labels := s.labels(spec)) >= s.hlos:
             raise InputError(
                 f"The map has labels up to {labels}. Set agent.hlos to {labels + 1} or more."
             )
-        own = {name: getattr(settings, name) for name in PerceptionSettings.model_fields}
-        return cls(PerceptionSettings(**own), spec.place_size, labels)
+        own = {name: getattr(s, name) for name in PerceptionSettings.model_fields}
+        return cls(PerceptionSettings(**own), spec.place_size, labels, additions or Additions())
 
     def frozen(self) -> Self:
         """It allocates no more HLOs."""
         return replace(self, settings=self.settings.model_copy(update={"delta": MAX_DELTA}))
 
     def init(self) -> Percept:
-        codebook = aravq.init(self.settings.hlos, self.place_size)
-        return Percept(codebook._replace(size=jnp.int32(1 + self.labels)), jnp.int32(GOAL_HLO))
+        has, goal = self.additions, jnp.int32(GOAL_HLO)
+        book = aravq.WideCodebook if has.metric else aravq.Codebook
+        return Percept(
+            book.init(self.settings.hlos, self.place_size)._replace(
+                size=jnp.int32(1 + self.labels)
+            ),
+            goal,
+            jnp.zeros(self.place_size, jnp.float32) if has.place else None,
+            Metric.init(self.place_size) if has.metric else None,
+            jnp.bool(False) if has.split else None,
+            goal if has.confirm else None,
+        )
 
     def draw(self, word: Array) -> Array:
         """The noise of one step: picks the HLO that is perceived, or is NO_CONFUSION."""
@@ -80,11 +115,17 @@ class Perception:
         self, last: Percept, observation: Observation, at_goal: ArrayLike = False
     ) -> Percept:
         """Finds the true HLO."""
+        place, delta = observation.place, jnp.float32(self.settings.delta)
+        now = last if last.place is None else last._replace(place=jnp.round(place))
         if self.labels:
-            return last._replace(hlo=jnp.where(at_goal, GOAL_HLO, observation.label))
-        return Percept(
-            *aravq.classify(last.codebook, observation.place, self.settings.delta, at_goal)
-        )
+            return now._replace(hlo=jnp.where(at_goal, GOAL_HLO, observation.label))
+        if last.split is not None:
+            delta = jnp.where(last.split, jnp.minimum(delta, SPLIT_DELTA), delta)
+            now = now._replace(split=jnp.bool(False))
+        if now.metric and now.place is not None:
+            place, delta = now.metric.embed(now.place), jnp.where(now.metric.ready, delta, jnp.inf)
+        codebook, hlo = aravq.classify(last.codebook, place, delta, at_goal)
+        return now._replace(codebook=codebook, hlo=hlo)
 
     def perceive(self, last: Percept, outcome: Outcome, confusion: Array) -> tuple[Percept, Array]:
         """Also returns the HLO that is seen: with a small chance, any but the goal's."""
@@ -93,4 +134,13 @@ class Perception:
         if self.settings.hlo_noise_mode == "on_change":
             confused &= now.hlo != last.hlo
         other = 1 + (confusion * (now.allocated - 1) >> CONFUSION_BITS)
-        return now, jnp.where(confused, other, now.hlo)
+        seen = jnp.where(confused, other, now.hlo)
+        if now.metric and now.place is not None and last.place is not None:
+            now = now._replace(metric=now.metric.learn(now.place - last.place))
+        return now if now.sighted is None else now._replace(sighted=seen), seen
+
+
+def confirmed(seen: Array, last: Percept, attempt: Attempt) -> Array:
+    """The HLO to believe in. One that was not expected must be seen twice in a row."""
+    expected = (seen == attempt.subgoal) | (seen == GOAL_HLO)
+    return jnp.where(expected | (seen == last.sighted), seen, attempt.start)

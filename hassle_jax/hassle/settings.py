@@ -2,31 +2,62 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from envs_jax.settings import STATIC, Count, NonNegative, Real
 from hassle_jax.hassle.capabilities import CapabilitySettings
-from hassle_jax.hassle.perception import PerceptionSettings
+from hassle_jax.hassle.graph import GraphSettings
+from hassle_jax.hassle.perception import MAX_HLOS, PerceptionSettings
+from hassle_jax.hassle.search import SearchSettings
+from hassle_jax.hassle.splitting import SplitSettings
+from hassle_jax.hassle.tiles import TileSettings
 from hassle_jax.learning.advantage import Level
 from hassle_jax.learning.inputs import Gains
 from hassle_jax.learning.lstm import LstmSettings
 
 
 class HassleSettings(PerceptionSettings):
+    """By default, every addition to the paper is off."""
+
+    hlos: Annotated[int, STATIC] = Field(
+        10, ge=0, le=MAX_HLOS, description="most HLOs, the goal included; 0 fits it to the map"
+    )
     high: Level
     capability: CapabilitySettings
     low: Level
     subpolicies: Annotated[int, STATIC] = Field(8, ge=1, le=64, description="number of subpolicies")
     subpolicy_timeout: Count = Field(100, description="most steps in one attempt")
-    initial_high: Real = Field(1.5, description="where high-level values start")
+    initial_high: Real = Field(
+        1.5, description="where high-level values start, without agent.graph"
+    )
     initial_spread: NonNegative = Field(
-        0.01, description="subpolicy weights start within this of zero"
+        0.01, description="linear subpolicies' weights start within this of zero"
     )
     initial_command: Real = Field(
-        0.0, description="added to the first weights of the command inputs"
+        0.0, description="added to the first weights of their command inputs"
     )
     gains: Gains
-    command_gain: Real = Field(1.0, description="factor on the command inputs")
+    command_gain: Real = Field(1.0, description="factor on their command inputs")
+    metric: Annotated[bool, STATIC] = Field(
+        False, description="ARAVQ measures in a learned metric, in which a step is about 1.4"
+    )
+    confirm: Annotated[bool, STATIC] = Field(
+        False, description="believe in an unexpected HLO only when it is seen twice in a row"
+    )
+    any_reward: Annotated[bool, STATIC] = Field(
+        False, description="take an outstanding reward as the goal HLO, and avoid penalties"
+    )
+    tiles: TileSettings = TileSettings()
+    search: SearchSettings = SearchSettings()
+    graph: GraphSettings = GraphSettings()
+    split: SplitSettings = SplitSettings()
+
+    @field_validator("hlos")
+    @classmethod
+    def _more_than_the_goal(cls, hlos: int) -> int:
+        if hlos == 1:
+            raise ValueError("it should be 0, or at least 2")
+        return hlos
 
 
 class HassleLstmSettings(HassleSettings):
@@ -42,7 +73,7 @@ PRESETS = {
         low=Level(alpha=0.002, gamma=0.95, kappa=0.2, temperature=0.033),
         gains={"distance": 1.0, "door": 1.0, "goal": 1.0, "heading": 1.0},
     ),
-    "tuned": HassleSettings(
+    "fitted": HassleSettings(
         high=Level(alpha=0.011, gamma=0.99, kappa=0.05, temperature=0.02),
         capability=CapabilitySettings(
             alpha_reached=0.01, alpha_missed=0.0015, gamma=0.99, temperature=0.033
@@ -54,6 +85,22 @@ PRESETS = {
         command_gain=0.21,
     ),
 }
+PRESETS["tuned"] = HassleSettings(
+    **dict(PRESETS["paper"])
+    | {
+        "hlos": 0,
+        "subpolicies": 1,
+        "high": Level(alpha=0.094, gamma=1.0, kappa=1.0, temperature=0.026),
+        "low": Level(alpha=0.44, gamma=0.999, kappa=0.72, temperature=0.26),
+        "metric": True,
+        "confirm": True,
+        "any_reward": True,
+        "tiles": TileSettings(on=True),
+        "search": SearchSettings(on=True),
+        "graph": GraphSettings(on=True),
+        "split": SplitSettings(on=True),
+    }
+)
 
 LSTM_PRESETS = {
     "paper": HassleLstmSettings(
@@ -61,8 +108,8 @@ LSTM_PRESETS = {
         | {"high": Level(alpha=0.01, gamma=0.95, kappa=0.2, temperature=0.15)},
         lstm=LstmSettings(),
     ),
-    "tuned": HassleLstmSettings(
-        **dict(PRESETS["tuned"])
+    "fitted": HassleLstmSettings(
+        **dict(PRESETS["fitted"])
         | {
             "high": Level(alpha=0.029, gamma=0.967, kappa=0.24, temperature=0.14, heat=0.7),
             "capability": CapabilitySettings(
@@ -74,3 +121,14 @@ LSTM_PRESETS = {
         lstm=LstmSettings(spread=0.67, forget_bias=0.76),
     ),
 }
+LSTM_PRESETS["tuned"] = HassleLstmSettings(
+    **dict(PRESETS["tuned"])
+    | {
+        "high": Level(alpha=0.015, gamma=0.94, kappa=0.22, temperature=0.12, heat=0.7),
+        "initial_high": 1.7,
+        "tiles": TileSettings(on=True, miss_cost=30.0),
+        "graph": GraphSettings(),
+        "split": SplitSettings(),
+    },
+    lstm=LSTM_PRESETS["fitted"].lstm,
+)

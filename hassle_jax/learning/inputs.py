@@ -8,7 +8,9 @@ from pydantic import Field
 from envs_jax.interface import Spec
 from envs_jax.settings import Real
 
-Gains = Annotated[dict[str, Real], Field(description="factor on a group of sensor inputs")]
+Gains = Annotated[
+    dict[str, Real], Field(description="factor on a group of a network's sensor inputs")
+]
 
 
 def per_feature(gains: Gains, spec: Spec) -> np.ndarray:

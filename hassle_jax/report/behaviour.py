@@ -61,7 +61,8 @@ class Behaviour:
         perception = loop.agent.perception
         places = layout.distance.astype(np.float32)
         cells = jax.tree.map(
-            jax.numpy.asarray, Observation._make([places, places, layout.label.astype(np.int32)])
+            jax.numpy.asarray,
+            Observation._make([places, places, layout.label.astype(np.int32), None]),
         )
         locate = jax.vmap(jax.vmap(perception.locate, (None, 0, 0)), (0, None, None))
         percepts = from_arrays(loop, self.run.state).live.work.percept

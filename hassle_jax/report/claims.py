@@ -1,7 +1,7 @@
 """A paper's claims, and verdicts on them that are computed from runs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pydantic import BaseModel, ConfigDict
 
@@ -31,9 +31,11 @@ class Finding(BaseModel):
     verdict: str
 
 
-def judge(claim: Claim, experiment: str, runs: Mapping[str, Behaviour], full_steps: int) -> Finding:
+def judge(
+    claim: Claim, experiment: str, runs: Mapping[str, Sequence[Behaviour]], full_steps: int
+) -> Finding:
     """`full_steps` is the length that the claim's first run is meant to have."""
-    used = [runs[name] for name in claim.runs]
+    used = [run for name in claim.runs for run in runs[name]]
     estimate = getattr(measures, claim.measure)(*used, **claim.arguments)
     (value, low, high), config = map(float, estimate[:3]), used[0].run.config
     exact = estimate.confidence == 1

@@ -23,6 +23,7 @@ KINDS = {
     "paper": "Claims, with the stated parameters",
     "variant": "The same claims with other settings or levels",
     "set-up": "Facts that the map was built to match",
+    "addition": "Claims about the additions to the paper",
 }
 
 
@@ -34,6 +35,7 @@ class Part(BaseModel):
     introduction: str
     runs: list[list[str]]  # rows of the table of learners
     figures: dict[str, str]  # captions by file name
+    tables: dict[str, list[list[str]]] = {}  # the numbers of some figures, header first
 
 
 class Report(BaseModel):
@@ -75,16 +77,16 @@ class Report(BaseModel):
         yield from ("# Reproduction report", tallies, METHOD)
         for part in self.parts:
             yield from (f"## {part.title}", part.introduction.strip())
-            yield _table(
-                ["Learner", "Seeds", "Steps", "Median steps per goal", "Mean", "Failed seeds"],
-                part.runs,
-            )
+            header = ["Learner", "Seeds", "Steps", "Median steps per goal", "Mean", "Failed seeds"]
+            yield _table(header, part.runs)
             for title, group in self.by_kind(part.name).items():
-                header = ["Claim (section)", "Paper", "Measure", "Holds if", "Ours", "Verdict"]
-                yield from (f"### {title}", _table(header, list(map(_cells, group))))
+                rows = list(map(_cells, group))
+                yield from (f"### {title}", _table(list(rows[0]), [list(x.values()) for x in rows]))
             yield "### Figures"
             for name, caption in part.figures.items():
                 yield from (f"![{name}]({name}.png)", caption.strip())
+                if table := part.tables.get(name):
+                    yield _table(table[0], table[1:])
 
 
 def _tally(title: str, group: list[Finding]) -> str:
@@ -92,8 +94,14 @@ def _tally(title: str, group: list[Finding]) -> str:
     return f"{title}: " + ", ".join(f"{n} {verdict}" for verdict, n in counts)
 
 
-def _cells(c: Finding) -> list[str]:
-    return [f"{c.claim} ({c.section})", c.paper, c.measure, c.holds_if, c.ours, f"**{c.verdict}**"]
+def _cells(c: Finding) -> dict[str, str]:
+    source = {"Claim (section)": f"{c.claim} ({c.section})", "Paper": c.paper}
+    ours = {"Measure": c.measure, "Holds if": c.holds_if, "Ours": c.ours}
+    return (
+        ({"Claim": c.claim} if c.kind == "addition" else source)
+        | ours
+        | {"Verdict": f"**{c.verdict}**"}
+    )
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

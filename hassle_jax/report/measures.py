@@ -62,7 +62,31 @@ def best_level(run: Behaviour) -> Estimate:
 
 
 def over_optimum(run: Behaviour, by: int) -> Estimate:
-    return statistics.median(statistics.levels(run.run, by) / run.run.facts.optimal_steps)
+    return statistics.median(statistics.over_optimum(run.run, by))
+
+
+def share_above(run: Behaviour, times: float, by: int) -> Estimate:
+    """The share of seeds above so many times the optimum."""
+    return _share(statistics.over_optimum(run.run, by) > times)
+
+
+def share_diverged(run: Behaviour) -> Estimate:
+    return _share(np.isin(run.run.curves.seed, run.run.facts.diverged_seeds))
+
+
+def maps_within(*runs: Behaviour, times: float, by: int) -> Estimate:
+    """The share of runs whose median is within so many times its map's optimum."""
+    return _share(np.array([over_optimum(run, by).value <= times for run in runs]))
+
+
+def worth(*runs: Behaviour) -> Estimate:
+    """The geometric mean of the medians of the first half of the runs, over that of the second."""
+
+    def ratio(*samples: np.ndarray, axis: int) -> np.ndarray:
+        without, with_it = np.split(np.log([np.median(x, axis=axis) for x in samples]), 2)
+        return np.exp((without - with_it).mean(axis=0))
+
+    return bootstrap(ratio, *(statistics.levels(x.run) for x in runs))
 
 
 def level_ratio(run: Behaviour, *others: Behaviour, by: int) -> Estimate:

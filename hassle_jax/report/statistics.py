@@ -99,6 +99,10 @@ def levels(run: Run, by: int | None = None) -> np.ndarray:
     return last_sixth(run.curves, by).steps_per_goal[:, 0]
 
 
+def over_optimum(run: Run, by: int | None = None) -> np.ndarray:
+    return levels(run, by) / run.facts.optimal_steps
+
+
 def last_sixth(curves: Curves, by: int | None = None) -> Tally:
     """One span: the whole intervals that come closest to the last sixth of the first `by` steps."""
     stop = len(curves.step) if by is None else max(int((curves.step <= by).sum()), 1)

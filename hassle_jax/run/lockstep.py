@@ -50,7 +50,9 @@ def init(batch: Batch, seeds: Array) -> State:
 def advance(batch: Batch, state: State, seeds: Array, chunk: Chunk) -> Carry:
     """Runs one chunk of every lane."""
     state, sums = run_chunk(partial(_segment, batch, seeds), state, chunk)
-    return state, jax.tree.map(jnp.transpose, sums)
+    return batch.map(lambda loop, state: loop.settled(state), state), jax.tree.map(
+        jnp.transpose, sums
+    )
 
 
 def _segment(batch: Batch, seeds: Array, state: State, page: Array, end: Array) -> Carry:
@@ -76,6 +78,7 @@ def play_round(
     def step(_: Array, live: Live) -> Live:
         # Noise for a whole round would pass through memory twice more, to be transposed.
         noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, live.offset, 1))
+        live = loop.store(live)
         return select(~live.stretch_over & (live.offset < end), loop.step(live, noise), live)
 
     live = lax.fori_loop(0, steps, step, live)

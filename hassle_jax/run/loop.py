@@ -59,7 +59,8 @@ class State(NamedTuple):
 class Loop(NamedTuple):
     """A schedule repeats: `reset` if the episode is over, `open`, any number of `step`s, `close`.
 
-    It must not step past the end of a stretch, but may close and open in the middle of one.
+    Each step needs a `store` before it. A schedule must not step past the end of a stretch, but may
+    close and open in the middle of one.
     """
 
     env: Environment
@@ -104,6 +105,13 @@ class Loop(NamedTuple):
 
         return jax.vmap(draw, in_axes=-1, out_axes=-1)(words)
 
+    def store(self, live: Live) -> Live:
+        return live._replace(work=self.agent.store(live.work))
+
+    def settled(self, state: State) -> State:
+        """With no write left pending, so that it is the same however it was reached."""
+        return state._replace(live=self.store(state.live))
+
     def step(self, live: Live, noise: Any) -> Live:
         world_noise, agent_noise = noise
         action = self.agent.act(live.work, agent_noise)
@@ -111,7 +119,8 @@ class Loop(NamedTuple):
         work, ended = self.agent.learn(live.work, action, outcome, agent_noise)
         over = outcome.terminated | outcome.truncated
         reward = live.reward + outcome.reward
-        return Live(world, work, live.offset + 1, reward, ended | over, over, outcome.terminated)
+        ended |= over | outcome.goal
+        return Live(world, work, live.offset + 1, reward, ended, over, outcome.goal)
 
     def close(self, state: State, live: Live, sums: Sums) -> tuple[State, Sums]:
         """Books the steps that led from `state` to `live`, if there were any."""
@@ -120,7 +129,7 @@ class Loop(NamedTuple):
         done = live.episode_over & (steps > 0)
         sums = Sums(
             episodes=sums.episodes + done,
-            goals=sums.goals + (done & live.at_goal),
+            goals=sums.goals + (live.at_goal & (steps > 0)),
             lengths=sums.lengths + jnp.where(done, length, 0),
             returns=sums.returns + jnp.where(done, episode_return, 0),
             reward=sums.reward + live.reward,

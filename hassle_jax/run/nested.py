@@ -27,7 +27,7 @@ def advance(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Carry:
 
     def run(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Carry:
         state, sums = run_chunk(partial(_segment, loop, seed), state, chunk)
-        return state, _after_reading(loop, sums)
+        return loop.settled(state), _after_reading(loop, sums)
 
     # XLA:CPU dispatches operation by operation, unless a call is marked to become one function.
     result = jax.jit(run)(loop, state, seed, chunk)
@@ -57,7 +57,8 @@ def _block(loop: Loop, clock: Clock, end: Array, carry: Carry) -> Carry:
     def step(live: Live) -> Live:
         i = live.offset.astype(jnp.uint32) % BLOCK
         return loop.step(
-            live, jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, i, -1, False), noise)
+            loop.store(live),
+            jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, i, -1, False), noise),
         )
 
     def stretch(carry: Carry) -> Carry:

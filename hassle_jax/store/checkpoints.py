@@ -7,6 +7,7 @@ the sweep. No file is ever changed, so any number of processes can add theirs.
 from collections.abc import Callable, Iterable, Sequence
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -16,6 +17,7 @@ from hassle_jax.run.config import Config
 from hassle_jax.run.lanes import Lanes
 from hassle_jax.store import files, record
 from hassle_jax.store.files import CHECKPOINTS
+from hassle_jax.store.migration import as_in_format_1
 
 FALL_BACK = "Delete that file, and repeat the command: it resumes from the checkpoints before it."
 REPLAN = "Delete that file, and repeat the command: the checkpoints beside it still count."
@@ -63,9 +65,9 @@ class Journal:
     def __init__(self, folder: Path, configs: Sequence[Config], rank: int) -> None:
         self.folder, self.rank, self.extent = folder / CHECKPOINTS, rank, configs[0]
         self.seconds = 0.0  # of training, behind the files that were read
-        runs = [sorted(config.identity.items()) for config in configs]
         maps = list(dict.fromkeys(config.map for config in configs))
-        self._mark = sha256(repr((runs, maps)).encode()).hexdigest()
+        identities = [config.identity for config in configs]
+        self._marks = _mark(identities, maps), _mark(map(as_in_format_1, identities), maps)
         self._files: dict[Path, int] = {}
         self._copies = np.full((2, len(configs), self.extent.seeds), -1)  # numbers in `_files`
         self._known = self._serial = 0
@@ -79,7 +81,8 @@ class Journal:
                 lanes = Lanes._make([*(arrays[name] for name in Lanes._fields[:-1]), state])
                 seeds = self.extent.seed_range
                 fits = seeds.start <= lanes.seed.min() and lanes.seed.max() < seeds.stop
-                if arrays["mark"] != self._mark or not fits or lanes.step.max() > self.extent.steps:
+                fits &= arrays["mark"].item() in self._marks
+                if not fits or lanes.step.max() > self.extent.steps:
                     raise InputError(f"{path} is from another run. Give --out a new folder.")
                 absorb(lanes)
                 self._note(path, lanes)
@@ -93,7 +96,7 @@ class Journal:
             arrays = lanes._asdict() | {STATE + name: x for name, x in lanes.state.items()}
             del arrays["state"]
             with files.replacing(path) as draft:
-                np.savez(draft, allow_pickle=False, mark=self._mark, seconds=seconds, **arrays)
+                np.savez(draft, allow_pickle=False, mark=self._marks[0], seconds=seconds, **arrays)
             self._note(path, lanes)
         needed = np.bincount(self._copies.ravel() + 1, minlength=self._known + 1)[1:]
         for path in [path for path, number in self._files.items() if not needed[number]]:
@@ -106,3 +109,8 @@ class Journal:
         before[where], newest[where] = newest[where], self._known
         self._files[path] = self._known
         self._known += 1
+
+
+def _mark(identities: Iterable[dict[str, Any]], maps: list[tuple[str, ...]]) -> str:
+    runs = [sorted(identity.items()) for identity in identities]
+    return sha256(repr((runs, maps)).encode()).hexdigest()

@@ -51,7 +51,7 @@ def test_every_listed_setting_is_described_and_settable(cli, train):
     [
         ("hasle", "Unknown agent 'hasle'. Did you mean 'hassle'?"),
         ("hassle --env moon", "Unknown environment 'moon'"),
-        ("hassle --preset best", "Choose from: paper, tuned"),
+        ("hassle --preset best", "Choose from: paper, fitted, tuned"),
         ("hassle --set agent.low.alpa=1", "Did you mean 'agent.low.alpha'?"),
         ("hassle --set delta=1", "Did you mean 'agent.delta'?"),
         ("hassle --set agent.low=1", "Unknown setting"),

@@ -1,11 +1,16 @@
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
 
 import hassle_jax
+from hassle_jax import peer, reproduction
 from hassle_jax.cli.main import main
+from hassle_jax.report import measures
+from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
+from helpers import office
 
 
 def cli(command):
@@ -14,7 +19,7 @@ def cli(command):
 
 def test_list():
     names = [line.split()[0] for line in cli("list").stdout.splitlines()]
-    assert names == ["hassle-2004", "hassle-exp1", "hassle-exp2"]
+    assert names == ["ablations", "hassle-2004", "hassle-exp1", "hassle-exp2", "hassle-tuned"]
 
 
 def test_a_short_reproduction_writes_everything_and_is_reused(tmp_path, monkeypatch):
@@ -33,7 +38,8 @@ def test_a_short_reproduction_writes_everything_and_is_reused(tmp_path, monkeypa
     found = {
         claim["id"]: claim for claim in json.loads(claims, parse_constant=pytest.fail)["claims"]
     }
-    assert list(found) == [c.id for x in hassle_jax.experiments().values() for c in x.claims]
+    known = hassle_jax.experiments()
+    assert list(found) == [c.id for x in known["hassle-2004"].parts for c in known[x].claims]
     assert (found["states"]["value"], found["states"]["verdict"]) == (10_973, "reproduced")
     assert found["level-mean"]["verdict"] == found["lstm-later"]["verdict"] == "run too short"
 
@@ -60,3 +66,51 @@ def test_bad_input_exits_2_and_writes_nothing(tmp_path, monkeypatch, arguments, 
     assert result.exit_code == 2
     assert message in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("name", ["ablations", "hassle-tuned"])
+def test_every_run_and_name_of_an_experiment_is_valid(name):
+    x = hassle_jax.experiments()[name]
+    extent = reproduction._extent(x, None, None)
+    for learner in x.runs.values():
+        for config in reproduction._configs(learner, x, extent, Placement.choose()):
+            assert config.build().env.spec.actions == 3
+    assert {key for item in [*x.claims, *x.figures.values()] for key in item.runs} == set(x.runs)
+    assert all(hasattr(measures, claim.measure) for claim in x.claims)
+
+
+def test_ablations_set_learners_against_cases_and_a_peer(tmp_path, monkeypatch, map_file):
+    whole = hassle_jax.experiments()["ablations"].model_dump()
+    whole["cases"] = {"Calm": {"map": str(map_file)}}
+    whole["cases"]["Slippery"] = {"map": str(map_file), "settings": {"env.slip": 0.3}}
+    whole["runs"] = {key: whole["runs"][key] for key in ("tuned", "no-momentum", "race")}
+    whole["runs"]["race"]["map"] = str(map_file)
+    whole["figures"]["ablations"]["runs"] = ["tuned", "no-momentum"]
+    whole["claims"] = [claim for claim in whole["claims"] if claim["id"] == "momentum"]
+    small = hassle_jax.experiments()["ablations"].model_validate(whole)
+    monkeypatch.setattr(reproduction, "experiments", lambda: {"ablations": small})
+    monkeypatch.setattr(peer, "available", lambda: False)
+
+    command = f"reproduce ablations --seeds 2 --steps 24k --out {tmp_path}"
+    assert "PQN is left out" in cli(command).stderr
+    run = hassle_jax.load(tmp_path / "runs/no-momentum")["Slippery"]
+    assert run.config.settings["env.slip"] == 0.3
+    assert run.config.settings["agent.search.momentum"] == 0
+    ratio = hassle_jax.summarize(run).median / run.facts.optimal_steps
+    assert re.search(
+        rf"without momentum \| .* \| {ratio:.2f}", (tmp_path / "report.md").read_text()
+    )
+
+    goals = [[0, 1, 12_000, 12_000, 12_000, 12_000]] * 2
+    made_up = {"first_seed": 0, "every": 4000, "train_seconds": 60, "cores": 1, "rejax": "0"}
+    stored = peer.PeerRun(settings=small.pqn, goals=goals, **made_up)
+    (tmp_path / "runs/pqn.json").write_text(stored.model_dump_json())
+    assert cli(command).exit_code == 0
+    assert "| PQN (rejax 0) | 12,000 steps, 30 s |" in (tmp_path / "report.md").read_text()
+
+
+def test_pqn_learns_a_small_office():
+    pytest.importorskip("rejax")
+    settings = hassle_jax.experiments()["ablations"].pqn | {"exploration_fraction": 0.3}
+    run = peer.train(office(), peer.PqnSettings(**settings), range(1), 120_000, 6)
+    assert run.every / run.goals[0][-1] < 20 < run.every / run.goals[0][0]

@@ -31,7 +31,7 @@ def test_a_step_through_a_door_and_what_is_seen_there():
     np.testing.assert_array_equal(outcome.observation.place, [2, 3, 1, 1])
     expected = [[1 / 3, 1, 1, 1 / 2], [0, 0, 1, 1], [1, 0, 0, 0], [0, 1, 0, 0]]
     np.testing.assert_allclose(outcome.observation.features, np.ravel(expected))
-    assert outcome[1:] == (0, False, False)
+    assert outcome[1:4] == (0, False, False)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +44,7 @@ def test_a_step_through_a_door_and_what_is_seen_there():
     ],
 )
 def test_the_goal_terminates_and_the_time_out_truncates(action, steps, expected):
-    assert office().step(state(6, 8, EAST, steps), action, QUIET)[1][1:] == expected
+    assert office().step(state(6, 8, EAST, steps), action, QUIET)[1][1:4] == expected
 
 
 @pytest.mark.parametrize("text", [TWO_ROOMS, "G" + "." * 12, *map(random_map, range(4))])
@@ -106,3 +106,19 @@ def test_starts_are_uniform_and_never_on_the_goal():
     assert (index.min(), index.max()) == (4, states + 3)
     for i in range(4, states + 4):
         assert_rate(index == i, 1 / states)
+
+
+def test_a_continuing_task_starts_anew_without_an_episode_end():
+    world = office(continuing=True, step_reward=-1, timeout=1)
+    noise = QUIET._replace(start=4 * (cell_at(TWO_ROOMS, 1, 2) - 1) + EAST)
+    after, outcome = world.step(state(6, 8, EAST), 0, noise)
+    assert (after, outcome[1:]) == (state(1, 2, EAST), (4, False, False, True))
+    assert outcome.observation.place.tolist() == [1, 3, 3, 2]
+    assert world.step(after, 0, noise)[1][1:] == (-1, False, False, False)
+
+
+def test_the_tiles_are_two_rounded_distances_and_the_bits_with_the_heading():
+    sensors = QUIET.sensors._replace(sonar=np.float32([0.4, -0.4, 0, 0]))
+    _, outcome = office().step(state(2, 1, EAST), 0, QUIET._replace(sensors=sensors))
+    # Doors lie ahead and to the right.
+    assert outcome.observation.tiles.tolist() == [4 * 2 + EAST, 4 * 3 + EAST, 4 * 0b11 + EAST]

@@ -63,7 +63,7 @@ def slow_run(s, network, w, noise):
             place, heading, began = world.floor[start // 4], start % 4, t
             hlo = world.labels[place]
             x = inputs(place, heading, sensors, hlo)
-        (slip, sensors), (gumbel, confusion) = noise.step(t)
+        (slip, sensors, _), (gumbel, confusion) = noise.step(t)
         action = int(np.argmax(np.asarray(values(w, x)) / s["agent.low.temperature"] + gumbel))
         place, heading = world.move(place, heading, action, slip)
         before, hlo = hlo, world.labels.get(place, 0)

@@ -4,10 +4,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from envs_jax.interface import Observation
 from hassle_jax.hassle import capabilities, high_level, subpolicies
+from hassle_jax.hassle.aravq import Codebook
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.high_values import Table
+from hassle_jax.hassle.perception import Percept
 from hassle_jax.learning.advantage import Level
+from hassle_jax.learning.linear import Linear
 
 LEVEL = Level(alpha=0.1, gamma=0.9, kappa=0.5, temperature=1)
 YES, NO = np.True_, np.False_
@@ -26,11 +30,10 @@ def changes(before, after):
 
 
 def learn_high(attempt, ended=YES):
-    table, values = Table(0, hlos=5), jnp.asarray(HIGH)
-    context, now = table.look(values, None, attempt.start)
-    _, ahead = table.look(values, context, attempt.seen)
-    lesson = high_level.lesson(LEVEL, now, ahead, attempt, np.int32(4))
-    return changes(HIGH, table.update(values, context, lesson, ended))
+    high, values = high_level.AllSubgoals(LEVEL, Table(0, hlos=5), hlos=5), jnp.asarray(HIGH)
+    choice = high_level.Choice(attempt.start, values[attempt.start], attempt.subgoal)
+    percept = Percept(Codebook(None, size=np.int32(4)), hlo=attempt.seen)
+    return changes(HIGH, high.learn(values, choice, attempt, percept, ended))
 
 
 def test_equation_1_for_a_subgoal_that_was_reached():
@@ -52,7 +55,7 @@ def test_only_equation_2_after_a_time_out():
 
 
 def test_a_time_out_leaves_nothing_for_a_trace():
-    lesson = high_level.lesson(LEVEL, HIGH[1], HIGH[1], attempt(1, 3, seen=1), np.int32(4))
+    lesson = high_level.lesson(LEVEL, HIGH[1], 2.0, attempt(1, 3, seen=1), np.int32(4))
     assert (lesson.reached, lesson.step, lesson.trace) == (-1, 0, 0)
 
 
@@ -88,17 +91,18 @@ def test_equations_3_and_4(seen, ended, expected):
     ],
 )
 def test_equation_5(seen, step):
-    bank = subpolicies.Subpolicies(
+    bank = subpolicies.Bank(
         sensor=jnp.zeros((2, 2, 2)).at[1].set(jnp.float32([[0.1, 0.1], [1, 0.5]])),
         start=jnp.zeros((2, 4, 2)).at[1, 1, 0].set(0.1),
         subgoal=jnp.zeros((2, 4, 2)).at[1, 2, 0].set(0.2),
     )
     now = attempt(1, 2, seen)
-    active = subpolicies.check_out(bank, now, 0.5, jnp.float32([1, 2]))
+    low = subpolicies.LinearSubpolicies(LEVEL, np.ones(2), 0.5, 0, 0, shape=(2, 4, 2))
+    active = low.check_out(bank, Linear.build(bank.sensor[0], jnp.float32([1, 2])), now)
     np.testing.assert_allclose(active.outputs, [0.6, 2], rtol=1e-6)
 
-    active = subpolicies.learn(LEVEL, active, np.int32(0), jnp.float32([2, 0.5]), now)
-    after = subpolicies.check_in(bank, now, active)
+    taken = subpolicies.Step(np.int32(0), Observation(jnp.float32([2, 0.5]), None, 0), 0, NO, NO)
+    after = low.check_in(bank, low.learn(active, now, taken), now)
     assert changes(bank.sensor, after.sensor) == {(1, 0, 0): 0.1 + step, (1, 0, 1): 0.1 + 2 * step}
     assert changes(bank.start, after.start) == {(1, 1, 0): 0.1 + step / 4}
     assert changes(bank.subgoal, after.subgoal) == {(1, 2, 0): 0.2 + step / 4}

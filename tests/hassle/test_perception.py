@@ -11,7 +11,7 @@ from helpers import assert_rate, draws, office
 
 
 def test_aravq_allocates_beyond_delta_until_it_is_full():
-    book, found = aravq.init(hlos=4, place_size=2), []
+    book, found = aravq.Codebook.init(hlos=4, place_size=2), []
     for place in [0, 0], [3, 4], [3, 4.1], [1, 1], [20, 0], [50, 0], [3, 3]:
         book, hlo = aravq.classify(book, jnp.float32(place), delta=5.0, at_goal=False)
         found.append(int(hlo))
@@ -20,7 +20,9 @@ def test_aravq_allocates_beyond_delta_until_it_is_full():
 
 
 def test_the_goal_has_its_own_hlo_and_allocates_none():
-    book, hlo = aravq.classify(aravq.init(4, 2), jnp.float32([9, 9]), delta=5.0, at_goal=True)
+    book, hlo = aravq.classify(
+        aravq.Codebook.init(4, 2), jnp.float32([9, 9]), delta=5.0, at_goal=True
+    )
     assert (hlo, book.size) == (0, 1)
 
 
@@ -35,7 +37,7 @@ def perceived(mode, place, terminated=False):
             work, Observation(jnp.zeros(16), jnp.full(4, float(distance)), 0)
         )
     observation = Observation(jnp.zeros(16), jnp.full(4, float(place)), 0)
-    outcome = Outcome(observation, jnp.float32(0), jnp.bool(terminated), jnp.bool(False))
+    outcome = Outcome(observation, jnp.float32(0), jnp.bool(terminated), jnp.bool(False), None)
     step = jax.jit(jax.vmap(lambda noise: agent.learn(work, 0, outcome, noise)[0].attempt.seen))
     return np.asarray(step(draws(agent.step_noise, 200_000)))
 

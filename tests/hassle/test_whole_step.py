@@ -30,12 +30,12 @@ def full_weights(sensor, start, subgoal, command_gain):
     ("schedule", "preset", "text", "changes"),
     [
         ("nested", "paper", TWO_ROOMS, {}),
-        ("nested", "tuned", TWO_ROOMS, {}),
-        ("lockstep", "tuned", TWO_ROOMS, {}),
+        ("nested", "fitted", TWO_ROOMS, {}),
+        ("lockstep", "fitted", TWO_ROOMS, {}),
         ("nested", "paper", TWO_ROOMS, {"agent.hlo_noise_mode": "every_step", "agent.hlos": 4}),
         ("nested", "paper", LABELLED, {}),
     ],
-    ids=["paper", "tuned", "lockstep", "every step", "labels"],
+    ids=["paper", "fitted", "lockstep", "every step", "labels"],
 )
 def test_every_table_and_curve_matches(train, schedule, preset, text, changes):
     run = train(

@@ -17,7 +17,7 @@ from helpers import LABELLED, TWO_ROOMS, cell_at
 
 @pytest.fixture(scope="module")
 def base(train):
-    return train(map=parse_map(LABELLED), steps=600_000, every=100_000)
+    return train(map=parse_map(LABELLED), preset="fitted", steps=600_000, every=100_000)
 
 
 def with_levels(base, *rows):
@@ -68,7 +68,7 @@ def test_a_verdict_follows_the_data_and_the_size_of_the_run(train):
             **words, measure="median_level", runs=["a"], arguments={"by": by}, at_most=125
         )
         run = with_levels(train(seeds=seeds, steps=600_000, every=100_000), *[[level] * 6] * seeds)
-        return judge(claim, "", {"a": run}, 600_000).verdict
+        return judge(claim, "", {"a": [run]}, 600_000).verdict
 
     assert finding(100) == "reproduced"
     assert finding(200) == "not reproduced"
@@ -115,3 +115,13 @@ def test_a_replay_walks_the_map_as_well_as_training_ended():
     assert (legal | steps.episode_over[:, :-1]).all()
     replayed = steps.cell.shape[1] / (steps.cell == 0).sum(axis=1)
     np.testing.assert_allclose(replayed, hassle_jax.summarize(run).steps_per_goal, rtol=0.2)
+
+
+def test_worth_and_shares_by_hand(base):
+    optimum = base.facts.optimal_steps
+    low, middle, high = (with_levels(base, [x] * 6, [x] * 6, [50_000] * 6) for x in (10, 20, 160))
+    assert measures.worth(high, middle, low, middle).value == pytest.approx(4)
+    assert measures.share_above(low, times=11 / optimum, by=600_000).value == 1 / 3
+    assert measures.maps_within(low, middle, high, times=21 / optimum, by=600_000).value == 2 / 3
+    base = replace(base, facts=base.facts.model_copy(update={"diverged_seeds": [0, 2]}))
+    assert measures.share_diverged(Behaviour(base)).value == 2 / 3

@@ -64,10 +64,14 @@ def test_a_diverged_seed_is_reported_and_harms_no_other(train, schedule, monkeyp
     class Poisoned(Loop):
         def init(self, seed):
             state = super().init(seed)
-            bank = jax.tree.map(
-                lambda x: jax.numpy.where(seed == 1, np.nan, x), state.memory.subpolicies
+            return jax.tree.map(
+                lambda x: (
+                    jax.numpy.where(seed == 1, np.nan, x)
+                    if x.shape[1:] == (3,) and x.dtype == "f4"
+                    else x
+                ),
+                state,
             )
-            return state._replace(memory=state.memory._replace(subpolicies=bank))
 
     monkeypatch.setattr(type(healthy.config), "build", lambda *_: Poisoned(*loop))
     run = train(seeds=3, schedule=schedule)
@@ -92,7 +96,7 @@ def test_numbers_are_traced_so_the_loop_is_traced_once(train, monkeypatch):
         "env.slip": 0,
         "env.goal_range": 2,
     }
-    assert train(changes, preset="paper", seeds=2, steps=777).curves.step[-1] == 777
+    assert train(changes, seeds=2, steps=777).curves.step[-1] == 777
 
 
 def test_the_nested_loop_compiles_to_one_function(train):
@@ -110,8 +114,9 @@ def test_64_bit_mode_changes_nothing(train):
 
 
 @pytest.mark.parametrize(("hlos", "subpolicies"), [(2, 1), (256, 64)])
-def test_the_smallest_and_largest_agents_run(train, hlos, subpolicies):
-    run = train({"agent.hlos": hlos, "agent.subpolicies": subpolicies}, seeds=1)
+@pytest.mark.parametrize("preset", ["fitted", "tuned"])
+def test_the_smallest_and_largest_agents_run(train, preset, hlos, subpolicies):
+    run = train({"agent.hlos": hlos, "agent.subpolicies": subpolicies}, preset=preset, seeds=1)
     assert run.state["memory.capabilities"].shape == (1, hlos, hlos, subpolicies)
     assert run.curves.goals.sum() > 0
 
@@ -163,6 +168,6 @@ def test_a_greedy_agent_learns_nothing(train, agent):
     runner = compiled(run.config.build().greedy(), seeds=1, steps=9000, every=500)
     runner.absorb(run.lanes(0))
     runner.curves()
-    learned = [x for x in run.state if re.search(r"memory|net.weights|codebook", x)]
-    for name in (x for x in learned if "trace" not in x):
+    learned = [x for x in run.state if re.search(r"memory|\.weights$|codebook", x)]
+    for name in (x for x in learned if not re.search("trace|visits|evidence|changes", x)):
         np.testing.assert_array_equal(runner.lanes(0).state[name], run.state[name], err_msg=name)

@@ -53,7 +53,7 @@ def test_a_grid_compiles_once_and_each_run_is_what_train_gives(cli, home, train)
     pd.testing.assert_frame_equal(stored, loaded[stored.columns].astype({"label": str}))
     assert loaded.groupby("env.slip").size().to_dict() == {0: 600, 0.1: 600, 0.2: 600}
     record = json.loads((runs.folder / "run.json").read_text())
-    assert (record["format"], record["maps"]) == (1, [TWO_ROOMS.split()])
+    assert (record["format"], record["maps"]) == (2, [TWO_ROOMS.split()])
     assert {"curve.png", "settings.png", "summary.csv"} < {x.name for x in runs.folder.iterdir()}
     assert cli("sweep study/s.toml --steps 6k --schedule nested").exit_code == 0
     assert hassle_jax.load("runs/s")[5].curves.step.tolist() == list(range(30, 6001, 30))
@@ -67,15 +67,17 @@ def test_lockstep_gives_each_lane_its_own_numbers_and_map(sweep, tmp_path):
     (tmp_path / "a").write_text(wide)
     (tmp_path / "b").write_text(wide[::-1])
     grid = {"map": [str(tmp_path / "a"), str(tmp_path / "b")], "env.slip": [0, 0.3]}
-    grid |= {"agent.gains.door": [0.5, 1]}
+    grid |= {"agent.low.alpha": [0.2, 0.4]}
     keys = {"grid": grid, "seeds": 2, "steps": 2000, "eval_every": 2000, "eval_steps": 200}
     together = sweep(schedule="lockstep", wave=5, **keys)
     assert together.facts.compilations == 1
-    assert len({run.state["memory.high"].tobytes() for run in together}) == 8
+    assert len({run.state["live.work.active.weights"].tobytes() for run in together}) == 8
     for a, b in zip(together, sweep(**keys), strict=True):
         assert_same_curves(a.curves, b.curves)
         assert_same_curves(a.evaluation, b.evaluation)
-        np.testing.assert_allclose(a.state["memory.high"], b.state["memory.high"], rtol=1e-4)
+        np.testing.assert_allclose(
+            a.state["live.work.active.weights"], b.state["live.work.active.weights"], atol=1e-3
+        )
 
 
 def test_agents_and_sizes_are_grouped_and_stored(sweep, tmp_path):

@@ -81,11 +81,12 @@ def test_the_cost_by_hand(train):
     assert tuning.cost(run) == pytest.approx(np.log(2 * 4 * 1 * 100**3) / 6)
 
 
-@pytest.mark.parametrize("agent", catalog.AGENTS)
-def test_each_agent_has_a_recipe_whose_ranges_hold_its_presets(agent):
-    study = TuningFile.read(tuning.recipes()[agent], {})
-    for preset in "paper", "tuned":
+@pytest.mark.parametrize("name", [*catalog.AGENTS, "hassle-fitted", "hassle-lstm-fitted"])
+def test_each_searched_preset_has_a_recipe_whose_ranges_hold_it_and_its_start(name):
+    study = TuningFile.read(tuning.recipes()[name], {})
+    agent = name.removesuffix("-fitted")
+    for preset in study.preset, "tuned" if agent == name else "fitted":
         space = Space(study.model_copy(update={"preset": preset}), study.tune, 1)
-        (config,) = space.configs({}, study.extent())
+        config, *_ = space.configs({}, study.extent())
         assert config.agent == agent
         assert [x for x, r in study.tune.items() if not r.min <= config.settings[x] <= r.max] == []

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import hassle_jax
-from envs_jax.office import OfficeMap
 from hassle_jax import InputError
 from hassle_jax.run.runner import Runner
 from hassle_jax.store import folder, tables
@@ -26,11 +25,11 @@ def test_what_a_folder_holds(train, tmp_path):
         "curve.png",
     }
     record = json.loads((tmp_path / "run.json").read_text())
-    assert record["format"] == 1
+    assert record["format"] == 2
     assert record["label"] == "hassle tuned on rooms.txt, agent.delta=3.0"
     assert record["map"] == TWO_ROOMS.split()
     assert record["settings"]["agent.delta"] == 3
-    assert record["settings"]["agent.low.alpha"] == 0.00035
+    assert record["settings"]["agent.low.alpha"] == 0.44
     assert record["steps_per_second"] == pytest.approx(9000 / record["train_seconds"])
     assert {"versions", "devices", "compile_seconds", "diverged_seeds"} < set(record)
     header, *rows = csv.reader((tmp_path / "curves.csv").read_text().splitlines())
@@ -134,7 +133,15 @@ def test_a_sweep_of_format_1_opens_whole():
 
 def test_a_run_of_format_1_can_be_extended(train, tmp_path):
     before = hassle_jax.load(shutil.copytree(FORMAT_1 / "run", tmp_path / "run"))
-    config = before.config
-    after = train(config.settings, map=OfficeMap(config.map), seeds=2, out=before.folder)
+    after = train(preset="fitted", seeds=2, out=before.folder)
     np.testing.assert_equal(after.curves.mean_length[:, :4], before.curves.mean_length)
     assert after.curves.step[-1] == 3000
+
+
+def test_an_unfinished_run_of_format_1_resumes_to_what_that_version_gave(train, tmp_path, capsys):
+    out = shutil.copytree(FORMAT_1 / "unfinished", tmp_path / "run")
+    with pytest.raises(hassle_jax.InputError, match="preset is fitted, not tuned"):
+        train(seeds=2, steps=2000, out=out)
+    run = train(preset="fitted", seeds=2, steps=2000, out=out, progress=True)
+    assert "at 50%" in capsys.readouterr().err
+    assert_same_curves(run.curves, hassle_jax.load(FORMAT_1 / "run").curves)

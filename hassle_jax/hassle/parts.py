@@ -1,0 +1,61 @@
+"""Picks the agent's three parts from its settings."""
+
+from envs_jax.errors import InputError
+from envs_jax.interface import Spec
+from hassle_jax.hassle.graph import Graph
+from hassle_jax.hassle.high_level import AllSubgoals, HighLevel
+from hassle_jax.hassle.high_values import Recurrent, Table
+from hassle_jax.hassle.perception import MAX_HLOS, Additions, Perception
+from hassle_jax.hassle.settings import HassleLstmSettings, HassleSettings
+from hassle_jax.hassle.subpolicies import LinearSubpolicies, Subpolicies
+from hassle_jax.hassle.tiles import Tiled
+from hassle_jax.learning.inputs import per_feature
+
+PLACES_PER_HLO = 128  # an office needs one for about 200
+FEWEST_HLOS = 64
+
+
+def fit(s: HassleSettings, spec: Spec) -> HassleSettings:
+    """Checks that the parts go together, and sizes the room for HLOs to the world."""
+    if s.graph.on and isinstance(s, HassleLstmSettings):
+        raise InputError("agent.graph.on takes the place of the LSTM. Use the agent hassle for it.")
+    needs = [
+        (s.graph.on and not s.search.on, "agent.graph.on needs agent.search.on."),
+        (s.split.on and not s.graph.on, "agent.split.on needs agent.graph.on."),
+        (s.graph.levels > 2 and not s.graph.on, "agent.graph.levels needs agent.graph.on."),
+    ]
+    for unmet, message in needs:
+        if unmet:
+            raise InputError(f"{message} Switch both on, or both off.")
+    room = min(max(2 ** (spec.places // PLACES_PER_HLO).bit_length(), FEWEST_HLOS) + 1, MAX_HLOS)
+    room = s.labels(spec) + 1 if s.labels(spec) else room
+    return s.model_copy(update={"hlos": s.hlos or room})
+
+
+def perception(s: HassleSettings, spec: Spec) -> Perception:
+    clusters = not s.labels(spec)
+    additions = Additions(
+        place=s.search.on or (s.metric and clusters),
+        metric=s.metric and clusters,
+        split=s.split.on and clusters,
+        confirm=s.confirm,
+    )
+    return Perception.build(s, spec, additions)
+
+
+def high(s: HassleSettings, spec: Spec) -> HighLevel:
+    if s.graph.on:
+        split = s.split if s.split.on and not s.labels(spec) else None
+        return Graph(s.high, s.graph, split, s.hlos, spec.place_size)
+    if isinstance(s, HassleLstmSettings):
+        return AllSubgoals(s.high, Recurrent(s.initial_high, s.lstm, s.hlos), s.hlos)
+    return AllSubgoals(s.high, Table(s.initial_high, s.hlos), s.hlos)
+
+
+def low(s: HassleSettings, spec: Spec) -> Subpolicies:
+    if s.tiles.on:
+        return Tiled.build(s.low, s.tiles, spec)
+    gains, shape = per_feature(s.gains, spec), (s.subpolicies, s.hlos, spec.actions)
+    return LinearSubpolicies(
+        s.low, gains, s.command_gain, s.initial_spread, s.initial_command, shape
+    )

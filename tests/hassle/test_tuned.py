@@ -1,0 +1,105 @@
+"""The tuned preset, whole, against exact optima."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import hassle_jax
+from envs_jax.arrays import read
+from envs_jax.interface import Observation, Outcome, Spec
+from envs_jax.noise import Sampler
+from hassle_jax.hassle.agent import Hassle
+from hassle_jax.hassle.settings import PRESETS
+from hassle_jax.report.behaviour import Behaviour
+from hassle_jax.report.statistics import over_optimum
+from hassle_jax.run.loop import Loop
+from helpers import assert_same_curves, compiled
+
+OPTIONS = {"first_seed": 500, "seeds": 6, "steps": 600_000, "progress": False}
+
+
+def test_the_office_is_learned_by_300k_steps_with_an_hlo_for_each_room():
+    run = hassle_jax.train(**OPTIONS | {"seeds": 20, "steps": 300_000})
+    assert np.median(over_optimum(run)) < 1.1
+    behaviour = Behaviour(run)
+    for hlos in behaviour.hlos:
+        assert len(set(zip(hlos, behaviour.rooms, strict=True))) == len(set(hlos))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"map": "generated-32"},
+        {"map": "generated-33", "settings": {"agent.graph.levels": 3}},
+        {"settings": {"agent.hlo_noise_mode": "every_step"}},
+        {"env": "office-aliased", "steps": 1_500_000},
+        {"env": "office-aliased", "steps": 1_500_000, "agent": "hassle-lstm"},
+    ],
+    ids=["a T", "three levels", "every step", "aliased", "aliased, LSTM"],
+)
+def test_other_worlds(changes):
+    assert np.median(over_optimum(hassle_jax.train(**OPTIONS | changes))) < 1.25
+
+
+def test_a_continuing_task_is_learned_whatever_the_scale_and_offset_of_its_rewards():
+    plain, costs = (
+        hassle_jax.train(settings={"env.continuing": True} | rewards, **OPTIONS)
+        for rewards in ({}, {"env.step_reward": -64, "env.goal_reward": 0})
+    )
+    assert np.median(over_optimum(plain)) < 1.1
+    assert not plain.curves.episodes.any()
+    np.testing.assert_array_equal(plain.curves.reward, 4 * plain.curves.goals)
+    np.testing.assert_array_equal(costs.curves.reward, -64 * (6000 - plain.curves.goals))
+
+
+class Lanes(NamedTuple):
+    """Two lanes of 60 cells. Action 0 goes on and action 1 changes lanes. The end pays 4."""
+
+    rewards: np.ndarray  # f32[2, 60], for going on into a cell
+
+    spec = Spec(2, {}, place_size=2, tilings=1, places=120)
+    reset_noise = step_noise = Sampler(0, lambda words: None)
+
+    def reset(self, noise):
+        return self._at(jnp.zeros(2, jnp.int32))
+
+    def step(self, state, action, noise):
+        lane, x = state[0] ^ action, state[1] + 1 - action
+        reward = jnp.where(x == 60, 4, (1 - action) * read(self.rewards, lane, x % 60))
+        state, seen = self._at(jnp.stack([lane, x % 60]))
+        return state, Outcome(seen, reward, jnp.bool(False), jnp.bool(False), goal=x == 60)
+
+    def _at(self, state):
+        return state, Observation(None, jnp.float32(state), 0, (60 * state[0] + state[1])[None])
+
+
+def test_penalties_are_avoided_and_bonuses_taken_on_the_way():
+    rewards = np.zeros((2, 60), np.float32)
+    rewards[0, 10], rewards[1, 25], rewards[1, 45] = -2, -2, 3
+    loop = Loop(Lanes(rewards), Hassle.build(PRESETS["tuned"], Lanes.spec))
+    curves = compiled(loop, seeds=6, steps=120_000, every=20_000).curves()
+    # The best lap earns 7 in 64 steps. A straight one earns 2 or 5.
+    assert np.median(curves.reward[:, -1] / curves.goals[:, -1]) > 6.8
+    assert np.median(curves.steps_per_goal[:, -1]) < 72
+
+
+def test_both_schedules_take_the_same_steps_with_three_levels(train):
+    options = {"settings": {"agent.graph.levels": 3}, "steps": 4000}
+    assert_same_curves(train(**options).curves, train(schedule="lockstep", **options).curves)
+
+
+@pytest.mark.parametrize(
+    ("agent", "changes", "message"),
+    [
+        ("hassle", {"agent.search.on": False}, "agent.graph.on needs agent.search.on"),
+        ("hassle", {"agent.graph.on": False}, "agent.split.on needs agent.graph.on"),
+        ("hassle", {"agent.hlos": 1}, "0, or at least 2"),
+        ("hassle-lstm", {"agent.graph.on": True}, "Use the agent hassle"),
+        ("hassle-lstm", {"agent.graph.levels": 3}, "levels needs agent.graph.on"),
+    ],
+)
+def test_parts_that_do_not_go_together_are_refused(train, agent, changes, message):
+    with pytest.raises(hassle_jax.InputError, match=message):
+        train(changes, agent=agent)
