@@ -156,19 +156,21 @@ def _draw(
 def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[race.Racer]:
     """PQN on the same world, seeds and steps. It is trained once, and only if rejax is at hand."""
     file, config = path / "runs" / "pqn.json", like.config
-    if not file.is_file():
-        if not peer.available():
-            print(
-                "PQN is left out. For it, install hassle-jax with the extra `bench`.",
-                file=sys.stderr,
-            )
-            return []
-        if progress:
-            print("Training PQN, which shows no progress.", file=sys.stderr)
-        run = peer.train(config.build().env, s, config.seed_range, config.steps, len(config.stops))
-        files.replace_text(file, run.model_dump_json())
-    with files.reading(file, "Delete it, and it is trained again."):
-        return [race.Racer.of_peer(peer.PeerRun.model_validate_json(file.read_bytes()))]
+    if file.is_file():
+        with files.reading(file, "Delete it, and it is trained again."):
+            run = peer.PeerRun.model_validate_json(file.read_bytes())
+        if run.settings == s:
+            return [race.Racer.of_peer(run)]
+    if not peer.available():
+        print(
+            "PQN is left out. For it, install hassle-jax with the extra `bench`.", file=sys.stderr
+        )
+        return []
+    if progress:
+        print("Training PQN, which shows no progress.", file=sys.stderr)
+    run = peer.train(config.build().env, s, config.seed_range, config.steps, len(config.stops))
+    files.replace_text(file, run.model_dump_json())
+    return [race.Racer.of_peer(run)]
 
 
 def _describe(name: str, experiment: Experiment, runs: Runs, tables: dict[str, Table]) -> Part:

@@ -125,7 +125,7 @@ class Hassle:
         subpolicy = boltzmann(capable, s.capability.temperature, noise.subpolicy)
         attempt = Attempt.begin(start, choice.subgoal, subpolicy, timed=s.graph.on)
         return Work(
-            percept._replace(split=choice.split),
+            percept._replace(radius=choice.radius),
             choice.context,
             choice.values,
             attempt,
@@ -154,7 +154,9 @@ class Hassle:
             seen = jnp.where(gauge.stands_out(reward), GOAL_HLO, seen)
         if walk:
             walk = walk.after_step(action, jnp.any(percept.place != work.percept.place))
-        attempt = work.attempt.after_step(seen, reward, s.graph.step_gamma)
+        # Only the graph's temperature and first values suit rewards of any size.
+        paid = gauge.rescaled(reward) if gauge and not s.graph.on else reward
+        attempt = work.attempt.after_step(seen, paid, s.graph.step_gamma)
         ended = attempt.moved | (attempt.duration >= s.subpolicy_timeout)
         harm = gauge.harm(reward) if gauge else jnp.float32(0)
         searching = walk.on if walk else jnp.bool(False)

@@ -52,7 +52,8 @@ class GraphSettings(Settings):
     )
 
     def greedy(self) -> "GraphSettings":
-        return self.model_copy(update={"alpha_missed": 0.0, "impatience": 0.0})
+        """Impatience stays: with no learning, it is the only way out of a loop."""
+        return self.model_copy(update={"alpha_missed": 0.0})
 
 
 class Knowledge(NamedTuple):
@@ -116,7 +117,7 @@ class Graph:
         evidence = doubt = None
         if self.split:
             evidence = Evidence.init(self.hlos, s.neighbours, self.place_size)
-            doubt = Doubt(jnp.zeros(self.place_size, jnp.float32), jnp.bool(False), jnp.bool(False))
+            doubt = Doubt.init(self.place_size)
         knowledge = Knowledge(charts, districts, jnp.zeros(self.hlos, jnp.float32), evidence)
         return knowledge, Choice(Route(self._nowhere(), doubt), None, jnp.int32(GOAL_HLO))
 
@@ -142,23 +143,23 @@ class Graph:
             command = jnp.where((scale > NOTHING) & (command != EMPTY), slot, EMPTY)
             legs[i] = legs[i]._replace(slot=command)
 
-        impatience = self.settings.impatience * (read(known.visits, start) + 1 - GRACE)
+        visits = read(known.visits, start)
+        impatience = self.settings.impatience * (visits + 1 - GRACE)
         chance = jnp.exp(-jnp.exp(-noise[0]))  # uniform
         searching = (command == EMPTY) | (chance < jnp.minimum(impatience, MOST_SEARCH))
         legs[0] = legs[0]._replace(slot=jnp.where(searching, EMPTY, command))
         subgoal = jnp.where(searching, start, read(known.charts[0].neighbours, start, slot))
         if not (self.split and known.evidence):
             return Choice(Route(tuple(legs), None), None, subgoal)
-        assert percept.place is not None
-        doubt = splitting.doubt(self.split, known.evidence, start, slot, percept.place)
-        doubt = Doubt(doubt.place, doubt.elsewhere & ~searching, doubt.split & ~searching)
-        return Choice(Route(tuple(legs), doubt), None, subgoal, doubt.split)
+        doubt = splitting.doubt(self.split, known.evidence, percept, start, legs[0].slot, visits)
+        return Choice(Route(tuple(legs), doubt), None, subgoal, doubt.radius)
 
     def learn(
         self, known: Knowledge, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
     ) -> Knowledge:
         route: Route = choice.context
-        districts = self._group(known, attempt, route.doubt, ended)
+        split = ended & (route.doubt.led_to_split(percept) if route.doubt else False)
+        districts = self._group(known, attempt, split, ended)
         ends = self._advance(districts, route.legs, attempt, percept.landing(attempt))
         charts, command = list(known.charts), None
         for i in reversed(range(len(charts))):
@@ -177,8 +178,7 @@ class Graph:
         if evidence and doubt:
             arrived, failed = ended & attempt.moved, ended & attempt.missed & doubt.elsewhere
             evidence = splitting.note_arrival(evidence, doubt, attempt.start, slot, new, arrived)
-            forget = scored | (ended & doubt.split)
-            evidence = splitting.note_failure(evidence, attempt.start, failed, forget)
+            evidence = splitting.note_end(evidence, attempt.start, failed, scored, split)
         return Knowledge(tuple(charts), districts, visits, evidence)
 
     def _nowhere(self) -> tuple[Leg, ...]:
@@ -203,13 +203,12 @@ class Graph:
         return ends
 
     def _group(
-        self, known: Knowledge, attempt: Attempt, doubt: Doubt | None, ended: Array
+        self, known: Knowledge, attempt: Attempt, split: Array, ended: Array
     ) -> tuple[Districts, ...]:
         """A node that is entered for the first time joins the district that the agent came from."""
         grouped, host, node = [], attempt.start, attempt.seen
-        most = jnp.int32(self.settings.district)
-        if doubt:  # an HLO that was split off must stay, or it could cut its district in two
-            most = jnp.where(doubt.split, self.hlos, most)
+        # An HLO that was split off must stay, or it could cut its district in two.
+        most = jnp.where(split, self.hlos, self.settings.district)
         for chart, districts in zip(known.charts, known.districts, strict=False):
             first = (read(chart.neighbours, node, 0) == EMPTY) & (node != host) & (node != GOAL_HLO)
             grouped.append(districts.adopt(node, host, most, ended & first))

@@ -20,7 +20,7 @@ class Choice(NamedTuple):
     context: Any  # the high level's view of the episode so far
     values: Array | None  # f32[hlos], A(start, .), if it needs them again
     subgoal: Array  # i32[]
-    split: Array | None = None  # bool[], a new HLO should begin here
+    radius: Array | None = None  # f32[], see `Percept`
 
 
 class HighLevel(Protocol):

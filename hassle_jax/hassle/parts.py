@@ -22,11 +22,11 @@ def fit(s: HassleSettings, spec: Spec) -> HassleSettings:
     needs = [
         (s.graph.on and not s.search.on, "agent.graph.on needs agent.search.on."),
         (s.split.on and not s.graph.on, "agent.split.on needs agent.graph.on."),
-        (s.graph.levels > 2 and not s.graph.on, "agent.graph.levels needs agent.graph.on."),
+        (s.graph.levels > 2 and not s.graph.on, "agent.graph.levels above 2 needs agent.graph.on."),
     ]
     for unmet, message in needs:
         if unmet:
-            raise InputError(f"{message} Switch both on, or both off.")
+            raise InputError(f"{message} Change one of the two.")
     room = min(max(2 ** (spec.places // PLACES_PER_HLO).bit_length(), FEWEST_HLOS) + 1, MAX_HLOS)
     room = s.labels(spec) + 1 if s.labels(spec) else room
     return s.model_copy(update={"hlos": s.hlos or room})

@@ -22,7 +22,6 @@ CONFUSION_BITS = 16
 NO_CONFUSION = 2**CONFUSION_BITS
 MAX_DELTA = 1e15
 MAX_HLOS = 1024
-SPLIT_DELTA = 3.0  # about two steps: a split makes no HLO right beside another
 
 
 class PerceptionSettings(Settings):
@@ -60,7 +59,7 @@ class Percept(NamedTuple):
     hlo: Array  # i32[], the true HLO
     place: Array | None = None  # f32[place_size], rounded
     metric: Metric | None = None
-    split: Array | None = None  # bool[], the next place should get an HLO of its own
+    radius: Array | None = None  # f32[], factor on delta for the next place; below 1 it splits
     sighted: Array | None = None  # i32[], the HLO with its noise
 
     @property
@@ -68,7 +67,10 @@ class Percept(NamedTuple):
         return self.codebook.size
 
     def landing(self, attempt: Attempt) -> Array:
-        """Where an attempt has left the agent. That is the goal HLO only if the episode is over."""
+        """Where an attempt has left the agent. That is the goal HLO only if the episode is over.
+
+        After a reward within an episode it is the HLO without noise, as at an episode's start.
+        """
         return jnp.where(attempt.seen == GOAL_HLO, self.hlo, attempt.seen)
 
 
@@ -103,7 +105,7 @@ class Perception:
             goal,
             jnp.zeros(self.place_size, jnp.float32) if has.place else None,
             Metric.init(self.place_size) if has.metric else None,
-            jnp.bool(False) if has.split else None,
+            jnp.float32(1) if has.split else None,
             goal if has.confirm else None,
         )
 
@@ -119,9 +121,8 @@ class Perception:
         now = last if last.place is None else last._replace(place=jnp.round(place))
         if self.labels:
             return now._replace(hlo=jnp.where(at_goal, GOAL_HLO, observation.label))
-        if last.split is not None:
-            delta = jnp.where(last.split, jnp.minimum(delta, SPLIT_DELTA), delta)
-            now = now._replace(split=jnp.bool(False))
+        if last.radius is not None:
+            delta, now = delta * last.radius, now._replace(radius=jnp.float32(1))
         if now.metric and now.place is not None:
             place, delta = now.metric.embed(now.place), jnp.where(now.metric.ready, delta, jnp.inf)
         codebook, hlo = aravq.classify(last.codebook, place, delta, at_goal)

@@ -7,6 +7,7 @@ from jax import Array
 
 HORIZON = 1000  # steps that the gauge remembers
 MARGIN = 1.5
+PAPER_REWARD = 4
 
 
 class Gauge(NamedTuple):
@@ -39,6 +40,9 @@ class Gauge(NamedTuple):
     def stands_out(self, surplus: Array) -> Array:
         """Such a step is perceived as the goal HLO, whether or not an episode ends."""
         return surplus > MARGIN * self.gain
+
+    def rescaled(self, surplus: Array) -> Array:
+        return PAPER_REWARD * (surplus / self.largest)
 
     def harm(self, surplus: Array) -> Array:
         """From 0 to 1. A subpolicy avoids a harm of 1 as much as it does a miss."""

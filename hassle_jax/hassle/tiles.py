@@ -96,7 +96,7 @@ class Tiled:
     @classmethod
     def build(cls, level: Level, s: TileSettings, spec: Spec) -> Self:
         if not spec.tilings:
-            raise InputError("This environment has no tile code. Set agent.tiles.on to false.")
+            raise InputError("This environment has no tile code. Use the preset paper or fitted.")
         bits = s.bits or min(max((4 * spec.places).bit_length(), 13), 22)
         return cls(level, s.model_copy(update={"bits": bits}), spec.tilings, spec.actions)
 

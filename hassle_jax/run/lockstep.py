@@ -79,7 +79,7 @@ def play_round(
         # Noise for a whole round would pass through memory twice more, to be transposed.
         noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, live.offset, 1))
         live = loop.store(live)
-        return select(~live.stretch_over & (live.offset < end), loop.step(live, noise), live)
+        return select(live.may_step(end), loop.step(live, noise), live)
 
     live = lax.fori_loop(0, steps, step, live)
     return loop.close(state, live, sums)

@@ -37,7 +37,11 @@ class Live(NamedTuple):
     reward: Array  # f32[], since the last `close`
     stretch_over: Array  # bool[]
     episode_over: Array  # bool[]
-    at_goal: Array  # bool[]
+    at_goal: Array  # bool[], since the last `close`
+
+    def may_step(self, end: Array) -> Array:
+        """A goal must be booked first. That does not end the stretch: the agent is not told."""
+        return ~(self.stretch_over | self.at_goal) & (self.offset < end)
 
 
 class State(NamedTuple):
@@ -59,8 +63,8 @@ class State(NamedTuple):
 class Loop(NamedTuple):
     """A schedule repeats: `reset` if the episode is over, `open`, any number of `step`s, `close`.
 
-    Each step needs a `store` before it. A schedule must not step past the end of a stretch, but may
-    close and open in the middle of one.
+    Each step needs a `store` before it. A schedule steps only while `may_step`, and may
+    close and open in the middle of a stretch.
     """
 
     env: Environment
@@ -119,8 +123,7 @@ class Loop(NamedTuple):
         work, ended = self.agent.learn(live.work, action, outcome, agent_noise)
         over = outcome.terminated | outcome.truncated
         reward = live.reward + outcome.reward
-        ended |= over | outcome.goal
-        return Live(world, work, live.offset + 1, reward, ended, over, outcome.goal)
+        return Live(world, work, live.offset + 1, reward, ended | over, over, outcome.goal)
 
     def close(self, state: State, live: Live, sums: Sums) -> tuple[State, Sums]:
         """Books the steps that led from `state` to `live`, if there were any."""
@@ -135,7 +138,7 @@ class Loop(NamedTuple):
             reward=sums.reward + live.reward,
         )
         memory = self.agent.close(state.memory, live.work, live.stretch_over & (steps > 0))
-        live = live._replace(reward=jnp.float32(0))
+        live = live._replace(reward=jnp.float32(0), at_goal=jnp.bool(False))
         return State(
             memory, live, jnp.where(done, 0, length), jnp.where(done, 0, episode_return)
         ), sums

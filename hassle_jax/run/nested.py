@@ -66,7 +66,7 @@ def _block(loop: Loop, clock: Clock, end: Array, carry: Carry) -> Carry:
         # This runs at most once. Unlike `cond`, it updates its operand in place.
         live = lax.while_loop(lambda x: x.episode_over, lambda x: loop.reset(x, clock), state.live)
         live = loop.open(state.memory, live, clock, due=live.stretch_over)
-        live = lax.while_loop(lambda x: ~x.stretch_over & (x.offset < last), step, live)
+        live = lax.while_loop(lambda x: x.may_step(last), step, live)
         return loop.close(state, live, sums)
 
     return lax.while_loop(lambda carry: carry[0].live.offset < last, stretch, carry)

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from envs_jax.noise import gumbel
+from hassle_jax.hassle.aravq import Codebook
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.graph import Graph, GraphSettings
 from hassle_jax.hassle.perception import Percept
-from hassle_jax.hassle.splitting import SplitSettings
+from hassle_jax.hassle.splitting import COARSE, FINE, SplitSettings
 from hassle_jax.learning.advantage import Level
 from helpers import assert_rate, random_words
 
@@ -22,16 +23,16 @@ class Player:
     def __init__(self, alpha=1.0, temperature=1e-6, **settings):
         settings = {"neighbours": 3, "impatience": 0, "alpha_missed": 0.25} | settings
         level = Level(alpha=alpha, gamma=1, kappa=1, temperature=temperature)
-        split = SplitSettings(on=True, successes=3, failures=2)
+        split = SplitSettings(on=True, successes=3, failures=2, returns=6, goals=4)
         self.graph = Graph(level, GraphSettings(on=True, **settings), split, 8, place_size=1)
         self.known, self.choice = self.graph.init(None)
 
     def choose(self, noise=None, place=0):
         noise = np.zeros(self.graph.draws, np.float32) if noise is None else noise
-        percept = Percept(None, self.hlo, jnp.float32([place]))
+        percept = Percept(Codebook(None, 8), self.hlo, jnp.float32([place]))
         return choose(self.graph, self.known, self.choice.context, self.last, percept, 0.0, noise)
 
-    def episode(self, start, *reached, reward=8.0, place=0, ended=True):
+    def episode(self, start, *reached, reward=8.0, place=0, ended=True, grown=0):
         """Returns the subgoals. The goal, 0, ends the episode."""
         self.choice = self.choice._replace(context=self.graph.forget(self.choice.context))
         self.hlo, subgoals = jnp.int32(start), []
@@ -41,7 +42,7 @@ class Player:
             subgoals.append(int(self.choice.subgoal))
             attempt = Attempt.begin(self.hlo, self.choice.subgoal, jnp.int32(0), timed=True)
             self.hlo, self.last = hlo, attempt.after_step(hlo, reward * (hlo == 0), 0.5)
-            percept = Percept(None, hlo)
+            percept = Percept(Codebook(None, 8 + grown), hlo)
             self.known = learn(self.graph, self.known, self.choice, self.last, percept, ended)
         return subgoals
 
@@ -129,12 +130,23 @@ def test_only_misses_from_beyond_the_places_of_success_ask_for_a_split(place, sp
     for success in 10, 14, 11:
         player.episode(1, 0, place=success)
     player.episode(1, 1, place=place)
-    assert not player.choose(place=place).split
+    assert player.choose(place=place).radius == 1
     player.episode(1, 1, place=place)
-    assert player.choose(place=place).split == splits
-    assert not player.choose(place=12).split
-    player.episode(1, 1, place=place)  # the split was asked for, so the count starts anew
-    assert not player.choose(place=place).split
+    assert player.choose(place=place).radius == (FINE if splits else 1)
+    assert player.choose(place=12).radius == 1
+    player.episode(1, 1, place=place, grown=1)  # the split was made, so the count starts anew
+    assert player.choose(place=place).radius == 1
+
+
+@pytest.mark.parametrize(("goals", "returns", "radius"), [(4, 6, COARSE), (3, 6, 1), (4, 5, 1)])
+def test_going_in_circles_asks_for_a_split_once_the_goal_is_well_known(goals, returns, radius):
+    player = Player()
+    for _ in range(goals):
+        player.episode(3, 0)
+    player.episode(1, *[2, 1] * returns)
+    assert player.choose().radius == radius
+    player.episode(1, 1, grown=int(radius < 1))
+    assert (player.choose().radius == 1) == (returns == 6)
 
 
 def test_a_third_level_commands_districts():

@@ -10,6 +10,7 @@ import hassle_jax
 from envs_jax.arrays import read
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler
+from envs_jax.office import parse_map
 from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.settings import PRESETS
 from hassle_jax.report.behaviour import Behaviour
@@ -18,6 +19,7 @@ from hassle_jax.run.loop import Loop
 from helpers import assert_same_curves, compiled
 
 OPTIONS = {"first_seed": 500, "seeds": 6, "steps": 600_000, "progress": False}
+COSTS = {"settings": {"env.step_reward": -1, "env.goal_reward": 0}}
 
 
 def test_the_office_is_learned_by_300k_steps_with_an_hlo_for_each_room():
@@ -35,12 +37,25 @@ def test_the_office_is_learned_by_300k_steps_with_an_hlo_for_each_room():
         {"map": "generated-33", "settings": {"agent.graph.levels": 3}},
         {"settings": {"agent.hlo_noise_mode": "every_step"}},
         {"env": "office-aliased", "steps": 1_500_000},
-        {"env": "office-aliased", "steps": 1_500_000, "agent": "hassle-lstm"},
+        {"env": "office-aliased", "steps": 1_500_000, "agent": "hassle-lstm"} | COSTS,
     ],
-    ids=["a T", "three levels", "every step", "aliased", "aliased, LSTM"],
+    ids=["a T", "three levels", "every step", "aliased", "aliased, LSTM, costs"],
 )
 def test_other_worlds(changes):
     assert np.median(over_optimum(hassle_jax.train(**OPTIONS | changes))) < 1.25
+
+
+def test_a_corridor_that_open_doorways_cut_into_pieces_is_split():
+    rooms, hall = ".....#.......#.........#...........", "." * 35
+    rows = [
+        rooms,
+        rooms[:-3] + "G..",
+        *[rooms] * 5,
+        "##.######.########.###########.####",
+        *[hall] * 3,
+    ]
+    run = hassle_jax.train(map=parse_map("\n".join(rows)), **OPTIONS)
+    assert np.median(over_optimum(run)) < 1.5
 
 
 def test_a_continuing_task_is_learned_whatever_the_scale_and_offset_of_its_rewards():
@@ -97,7 +112,7 @@ def test_both_schedules_take_the_same_steps_with_three_levels(train):
         ("hassle", {"agent.graph.on": False}, "agent.split.on needs agent.graph.on"),
         ("hassle", {"agent.hlos": 1}, "0, or at least 2"),
         ("hassle-lstm", {"agent.graph.on": True}, "Use the agent hassle"),
-        ("hassle-lstm", {"agent.graph.levels": 3}, "levels needs agent.graph.on"),
+        ("hassle-lstm", {"agent.graph.levels": 3}, "levels above 2 needs agent.graph.on"),
     ],
 )
 def test_parts_that_do_not_go_together_are_refused(train, agent, changes, message):
