@@ -36,6 +36,16 @@ def read(table: Array | np.ndarray, *index: Index) -> Array:
     return lax.dynamic_slice(table, corner, size).reshape(shape)
 
 
+def read_now(table: Array, row: Array, column: Array) -> Array:
+    """`table[row, column]`, for a narrow table that is written later in the same turn of a loop.
+
+    XLA moves a plain read to its users, and JAX 0.10 then copies the table. A sum stays in place.
+    """
+    return jnp.where(jnp.arange(table.shape[1]) == column, read(table, row), 0).sum(
+        dtype=table.dtype
+    )
+
+
 def write(table: Array, *index: Index, value: Array, where: ArrayLike = True) -> Array:
     """`table.at[index].set(value)` if `where`.
 

@@ -81,6 +81,8 @@ class Chart(NamedTuple):
         change += one_hot(move.slot, slots, jnp.where(missed, alpha_missed, 0)) * (floor - now)
 
         noted = where & moved & (level.alpha > 0)  # an agent that does not learn keeps its slots
+        # This puts the write after the reads behind both values, or JAX 0.10 would copy the table.
+        noted &= ~jnp.isnan(value[0] + move.next_value[0])
         return Chart(
             write(self.neighbours, node, slot, value=move.reached, where=noted),
             write(self.values, node, context, value=now + change, where=where),

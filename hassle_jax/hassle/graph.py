@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import add, largest, read, select
+from envs_jax.arrays import add, largest, read, read_now, select
 from envs_jax.settings import STATIC, Count, Fraction, Settings
 from hassle_jax.hassle import splitting
 from hassle_jax.hassle.aravq import GOAL_HLO
@@ -148,7 +148,7 @@ class Graph:
         chance = jnp.exp(-jnp.exp(-noise[0]))  # uniform
         searching = (command == EMPTY) | (chance < jnp.minimum(impatience, MOST_SEARCH))
         legs[0] = legs[0]._replace(slot=jnp.where(searching, EMPTY, command))
-        subgoal = jnp.where(searching, start, read(known.charts[0].neighbours, start, slot))
+        subgoal = jnp.where(searching, start, read_now(known.charts[0].neighbours, start, slot))
         if not (self.split and known.evidence):
             return Choice(Route(tuple(legs), None), None, subgoal)
         doubt = splitting.doubt(self.split, known.evidence, percept, start, legs[0].slot, visits)

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import add, read, select, write
+from envs_jax.arrays import add, read, read_now, select, write
 from envs_jax.settings import STATIC, Count, Settings
 from hassle_jax.hassle.aravq import FAR
 from hassle_jax.hassle.perception import Percept
@@ -74,7 +74,7 @@ def doubt(
     assert percept.place is not None
     index = start, jnp.maximum(slot, 0)
     outside = (_both_signs(percept.place) < read(evidence.corners, *index)).any()
-    elsewhere = (slot >= 0) & outside & (read(evidence.successes, *index) >= s.successes)
+    elsewhere = (slot >= 0) & outside & (read_now(evidence.successes, *index) >= s.successes)
     cut_off = elsewhere & (read(evidence.failures, start) >= s.failures)
     stuck = (visits >= s.returns) & (evidence.goals >= s.goals)
     radius = jnp.where(cut_off, FINE, jnp.where(stuck, COARSE, jnp.float32(1)))
