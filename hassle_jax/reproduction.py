@@ -4,32 +4,23 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
 from pydantic import ValidationError
 
-from hassle_jax import peer
-from hassle_jax.experiment import Experiment, Learner, Picture, experiments
+from hassle_jax.experiment import Experiment, Learner, experiments
 from hassle_jax.overrides import look_up
-from hassle_jax.report import race, style
+from hassle_jax.report import style
 from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.report.claims import judge
-from hassle_jax.report.comparison import Line, compare
 from hassle_jax.report.document import Part, Report
-from hassle_jax.report.ratios import Ratios
-from hassle_jax.report.specialists import specialists
+from hassle_jax.report.pictures import Runs, Table, draw
 from hassle_jax.report.summary import summarize
-from hassle_jax.report.trajectories import trajectories
 from hassle_jax.run.config import Config, choose_map
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.results import Run
-from hassle_jax.store import files, folder
+from hassle_jax.store import folder
 from hassle_jax.store.folder import Occupied
 from hassle_jax.training import Training
-
-Runs = dict[str, list[Behaviour]]  # by learner
-Table = list[list[str]]
 
 
 def reproduce(
@@ -72,7 +63,7 @@ def reproduce(
             runs[key] = list(map(Behaviour, done))
         tables = {}
         for stem, picture in experiment.figures.items():
-            figure, tables[stem] = _draw(picture, experiment, runs, path, progress)
+            figure, tables[stem] = draw(picture, experiment, runs, path, progress)
             style.save_for_print(figure, path / stem)
         full = {key: min(experiment.steps, x.most_steps) for key, x in experiment.runs.items()}
         findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in experiment.claims]
@@ -124,53 +115,6 @@ def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:
         theirs = f"--seeds {report.seeds or 'as usual'} and --steps {report.steps or 'as usual'}"
         raise Occupied(f"{path} holds a reproduction with {theirs}.")
     return report
-
-
-def _draw(
-    picture: Picture, experiment: Experiment, runs: Runs, path: Path, progress: bool
-) -> tuple[Figure, Table]:
-    """Also returns the figure's numbers, if they make a table."""
-    shown = [(experiment.runs[key], [x.run for x in runs[key]]) for key in picture.runs]
-    if picture.kind == "ratios":
-        ratios = Ratios({x.legend: found for x, found in shown})
-        return ratios.draw(picture.title), ratios.rows()
-    if picture.kind == "race":
-        racers, first = [race.Racer.of_run(x.legend, run) for x, (run,) in shown], shown[0][1][0]
-        racers += _peers(peer.PqnSettings.model_validate(experiment.pqn), first, path, progress)
-        optimum = first.facts.optimal_steps
-        return race.draw(racers, optimum, picture.title), race.rows(racers, optimum)
-    if picture.kind == "curves":
-        lines = [
-            Line(run, x.legend, getattr(style, x.colour.upper()), x.dashes) for x, (run,) in shown
-        ]
-        return compare(lines, picture.title), []
-    (behaviour,) = runs[picture.runs[0]]
-    levels = summarize(behaviour.run).steps_per_goal
-    row = int(np.argsort(levels, kind="stable")[(len(levels) - 1) // 2])
-    title = f"{picture.title} (median run, seed {behaviour.run.curves.seed[row]})"
-    return (trajectories if picture.kind == "trajectories" else specialists)(
-        behaviour, row, title
-    ), []
-
-
-def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[race.Racer]:
-    """PQN on the same world, seeds and steps. It is trained once, and only if rejax is at hand."""
-    file, config = path / "runs" / "pqn.json", like.config
-    if file.is_file():
-        with files.reading(file, "Delete it, and it is trained again."):
-            run = peer.PeerRun.model_validate_json(file.read_bytes())
-        if run.settings == s:
-            return [race.Racer.of_peer(run)]
-    if not peer.available():
-        print(
-            "PQN is left out. For it, install hassle-jax with the extra `bench`.", file=sys.stderr
-        )
-        return []
-    if progress:
-        print("Training PQN, which shows no progress.", file=sys.stderr)
-    run = peer.train(config.build().env, s, config.seed_range, config.steps, len(config.stops))
-    files.replace_text(file, run.model_dump_json())
-    return [race.Racer.of_peer(run)]
 
 
 def _describe(name: str, experiment: Experiment, runs: Runs, tables: dict[str, Table]) -> Part:
