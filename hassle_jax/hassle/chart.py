@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import read, smallest, write
+from envs_jax.arrays import ALL, read, smallest, write
 from hassle_jax.learning.advantage import Level, advantage_step, state_value
 from hassle_jax.learning.layers import one_hot
 
@@ -72,7 +72,7 @@ class Chart(NamedTuple):
         moved, (slot, _) = move.reached != node, self.slot_for(node, move.reached)
         now, value = read(self.values, node, context), self.value(move.start)
 
-        step = advantage_step(level, read(now, None, slot), value, move.reward, move.next_value)
+        step = advantage_step(level, read(now, ALL, slot), value, move.reward, move.next_value)
         change = one_hot(slot, slots) * jnp.where(moved, step, 0)[:, None]
 
         # Where values are costs, a pull towards 0 would reward a miss.

@@ -104,10 +104,8 @@ class Graph:
         return 1 + (self.settings.levels - 1) * self.settings.neighbours
 
     def greedy(self) -> Self:
-        split = self.split and self.split.greedy()
-        return replace(
-            self, level=self.level.greedy(), settings=self.settings.greedy(), split=split
-        )
+        """It may still ask for splits, which a frozen perception does not make."""
+        return replace(self, level=self.level.greedy(), settings=self.settings.greedy())
 
     def init(self, key: Array) -> tuple[Knowledge, Choice]:
         s, upper = self.settings, self.settings.levels - 2

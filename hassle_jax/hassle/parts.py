@@ -7,6 +7,7 @@ from hassle_jax.hassle.high_level import AllSubgoals, HighLevel
 from hassle_jax.hassle.high_values import Recurrent, Table
 from hassle_jax.hassle.perception import MAX_HLOS, Additions, Perception
 from hassle_jax.hassle.settings import HassleLstmSettings, HassleSettings
+from hassle_jax.hassle.splitting import SplitSettings
 from hassle_jax.hassle.subpolicies import LinearSubpolicies, Subpolicies
 from hassle_jax.hassle.tiles import Tiled
 from hassle_jax.learning.inputs import per_feature
@@ -28,25 +29,19 @@ def fit(s: HassleSettings, spec: Spec) -> HassleSettings:
         if unmet:
             raise InputError(f"{message} Change one of the two.")
     room = min(max(2 ** (spec.places // PLACES_PER_HLO).bit_length(), FEWEST_HLOS) + 1, MAX_HLOS)
-    room = s.labels(spec) + 1 if s.labels(spec) else room
+    if labels := s.labels(spec):  # fixed HLOs are neither measured nor split
+        room, s = labels + 1, s.model_copy(update={"metric": False, "split": SplitSettings()})
     return s.model_copy(update={"hlos": s.hlos or room})
 
 
 def perception(s: HassleSettings, spec: Spec) -> Perception:
-    clusters = not s.labels(spec)
-    additions = Additions(
-        place=s.search.on or (s.metric and clusters),
-        metric=s.metric and clusters,
-        split=s.split.on and clusters,
-        confirm=s.confirm,
-    )
+    additions = Additions(s.search.on or s.metric, s.metric, s.split.on, s.confirm)
     return Perception.build(s, spec, additions)
 
 
 def high(s: HassleSettings, spec: Spec) -> HighLevel:
     if s.graph.on:
-        split = s.split if s.split.on and not s.labels(spec) else None
-        return Graph(s.high, s.graph, split, s.hlos, spec.place_size)
+        return Graph(s.high, s.graph, s.split if s.split.on else None, s.hlos, spec.place_size)
     if isinstance(s, HassleLstmSettings):
         return AllSubgoals(s.high, Recurrent(s.initial_high, s.lstm, s.hlos), s.hlos)
     return AllSubgoals(s.high, Table(s.initial_high, s.hlos), s.hlos)

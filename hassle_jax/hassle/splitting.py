@@ -18,7 +18,6 @@ from envs_jax.settings import STATIC, Count, Settings
 from hassle_jax.hassle.aravq import FAR
 from hassle_jax.hassle.perception import Percept
 
-NEVER = 2**31 - 1
 FINE, COARSE = 0.1, 0.4  # least distance of a new HLO from the others, as a share of delta
 
 
@@ -30,9 +29,6 @@ class SplitSettings(Settings):
     failures: Count = Field(5, description="misses from elsewhere, with no goal in between")
     returns: Count = Field(60, description="or attempts from one HLO, with no goal in between")
     goals: Count = Field(100, description="goals since the last split, before those count")
-
-    def greedy(self) -> "SplitSettings":
-        return self.model_copy(update={"failures": NEVER, "goals": NEVER})
 
 
 class Evidence(NamedTuple):

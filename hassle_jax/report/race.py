@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from hassle_jax.peer import PeerRun
 from hassle_jax.report import statistics, style
+from hassle_jax.run.curves import Curves
 from hassle_jax.run.results import Run
 
 LEVELS = 2, 1.25, 1.1  # times the optimum
@@ -15,22 +16,29 @@ LEVELS = 2, 1.25, 1.1  # times the optimum
 
 class Racer(NamedTuple):
     legend: str
-    end: np.ndarray  # i64[intervals], in steps
-    goals: np.ndarray  # i64[seeds, intervals]
+    curves: Curves
     seconds: float  # to train all seeds, without compiling
 
     @classmethod
     def of_run(cls, legend: str, run: Run) -> Self:
-        return cls(legend, run.curves.step, run.curves.goals, run.facts.train_seconds)
+        return cls(legend, run.curves, run.facts.train_seconds)
 
     @classmethod
     def of_peer(cls, run: PeerRun) -> Self:
-        end = run.every * np.arange(1, len(run.goals[0]) + 1)
-        return cls(f"PQN (rejax {run.rejax})", end, np.array(run.goals), run.train_seconds)
+        """Only its goals were counted."""
+        goals = np.array(run.goals)
+        seed, span = run.first_seed + np.arange(len(goals)), np.full(goals.shape[1], run.every)
+        known = {"seed": seed, "step": span.cumsum(), "span": span, "goals": goals}
+        curves = Curves(**dict.fromkeys(Curves._fields, np.full(goals.shape, np.nan)) | known)
+        return cls(f"PQN (rejax {run.rejax})", curves, run.train_seconds)
+
+    @property
+    def end(self) -> np.ndarray:
+        return self.curves.step
 
     @property
     def median(self) -> statistics.Estimate:
-        return statistics.median(np.diff(self.end, prepend=0) / np.maximum(self.goals, 1))
+        return statistics.median(self.curves.steps_per_goal)
 
     @property
     def time(self) -> np.ndarray:
@@ -41,15 +49,15 @@ def rows(racers: Sequence[Racer], optimum: float) -> list[list[str]]:
     """When the median first gets down to each level."""
 
     def until(racer: Racer, level: float) -> str:
-        down = np.flatnonzero((racer.median.value <= level * optimum) & racer.goals.any(axis=0))
+        down = np.flatnonzero(
+            (racer.median.value <= level * optimum) & racer.curves.goals.any(axis=0)
+        )
         return (
             f"{racer.end[down[0]]:,} steps, {racer.time[down[0]]:.2g} s" if len(down) else "never"
         )
 
     def final(racer: Racer) -> str:
-        late = 6 * racer.end > 5 * racer.end[-1]
-        steps = np.diff(racer.end, prepend=0)[late].sum()
-        ratios = steps / np.maximum(racer.goals[:, late].sum(axis=1), 1) / optimum
+        ratios = statistics.last_sixth(racer.curves).steps_per_goal / optimum
         return f"{np.median(ratios):.2f}, worst seed {ratios.max():.2f}"
 
     header = ["", *(f"To {x} times the optimum" for x in LEVELS), "At the end"]
@@ -66,7 +74,9 @@ def draw(racers: Sequence[Racer], optimum: float, title: str) -> Figure:
             axes.fill_between(x, band.low, band.high, color=colour, alpha=0.15, lw=0)
     style.steps_per_goal_axes(by_steps, max(x.end[-1] for x in racers), optimum)
     by_time.axhline(optimum, color="0.3", ls=(0, (6, 3)), lw=0.8)
-    by_time.set(xscale="log", xlabel=f"Seconds to train {len(racers[0].goals):,} seeds that far")
+    by_time.set(
+        xscale="log", xlabel=f"Seconds to train {len(racers[0].curves.seed):,} seeds that far"
+    )
     style.plain_log_ticks(by_time.xaxis, dense=100)
     style.plain_frame(by_time)
     by_steps.legend(frameon=False)

@@ -50,9 +50,8 @@ def init(batch: Batch, seeds: Array) -> State:
 def advance(batch: Batch, state: State, seeds: Array, chunk: Chunk) -> Carry:
     """Runs one chunk of every lane."""
     state, sums = run_chunk(partial(_segment, batch, seeds), state, chunk)
-    return batch.map(lambda loop, state: loop.settled(state), state), jax.tree.map(
-        jnp.transpose, sums
-    )
+    state = batch.map(lambda loop, state: loop.settled(state), state)
+    return state, jax.tree.map(jnp.transpose, sums)
 
 
 def _segment(batch: Batch, seeds: Array, state: State, page: Array, end: Array) -> Carry:
