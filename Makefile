@@ -23,7 +23,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 
 bench: $(VENV)/.installed
-	$(BIN)/pip install -q -e '.[bench]' $(PIN)
+	$(BIN)/pip install -q -e '.[bench,solver]' $(PIN)
 	$(BIN)/python benchmarks/run.py
 
 $(VENV)/.installed: pyproject.toml

@@ -49,9 +49,9 @@ def override(groups: Mapping[str, BaseModel], changes: Mapping[str, Any]) -> dic
 def require_setting(path: str, known: Collection[str]) -> None:
     if path not in known:
         hint = _suggest(path, known)
-        raise InputError(
-            f"Unknown setting {path!r}.{hint} `hassle-jax settings` lists them all.", path
-        )
+        agent = any(x.startswith(("agent.", "env.")) for x in known)
+        rest = "`hassle-jax settings` lists them all" if agent else f"They are {', '.join(known)}"
+        raise InputError(f"Unknown setting {path!r}.{hint} {rest}.", path)
 
 
 def _is_mode(groups: Mapping[str, BaseModel], path: str) -> bool:

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from envs_jax.errors import InputError
     from hassle_jax.api import merge, train
+    from hassle_jax.batch.fitting import fit_values
+    from hassle_jax.batch.scheduling.scheduling import schedule
+    from hassle_jax.batch.scheduling.training import train_guide
     from hassle_jax.experiment import experiments
     from hassle_jax.inspection import inspect_map
     from hassle_jax.maxq.survey import survey
@@ -42,6 +45,7 @@ __all__ = [
     "dry_run",
     "evaluate",
     "experiments",
+    "fit_values",
     "frame",
     "inspect_map",
     "load",
@@ -52,6 +56,7 @@ __all__ = [
     "plot_settings",
     "probability_better",
     "reproduce",
+    "schedule",
     "screen_wafers",
     "show",
     "summarize",
@@ -59,6 +64,7 @@ __all__ = [
     "survey",
     "sweep",
     "train",
+    "train_guide",
     "transfer",
     "troubleshoot",
     "tune",
@@ -76,6 +82,7 @@ _HOMES = {
     "dry_run": "hassle_jax.search.sweeping",
     "evaluate": "hassle_jax.trained.evaluation",
     "experiments": "hassle_jax.experiment",
+    "fit_values": "hassle_jax.batch.fitting",
     "frame": "hassle_jax.report.sources",
     "inspect_map": "hassle_jax.inspection",
     "load": "hassle_jax.store.finished",
@@ -86,6 +93,7 @@ _HOMES = {
     "plot_settings": "hassle_jax.report.landscape",
     "probability_better": "hassle_jax.report.table",
     "reproduce": "hassle_jax.reproduction",
+    "schedule": "hassle_jax.batch.scheduling.scheduling",
     "screen_wafers": "hassle_jax.sensing.wafer.inspecting",
     "show": "hassle_jax.trained.showing",
     "summarize": "hassle_jax.report.summary",
@@ -93,6 +101,7 @@ _HOMES = {
     "survey": "hassle_jax.maxq.survey",
     "sweep": "hassle_jax.search.sweeping",
     "train": "hassle_jax.api",
+    "train_guide": "hassle_jax.batch.scheduling.training",
     "transfer": "hassle_jax.trained.transfer",
     "troubleshoot": "hassle_jax.sensing.diagnosis.strategies",
     "tune": "hassle_jax.search.tuning",

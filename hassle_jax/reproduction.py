@@ -47,10 +47,14 @@ def reproduce(
         name: One of `experiments()`.
         seeds, steps: In place of the experiment's own. Seeds count from its `first_seed`.
         out: The folder; by default one under `runs`. The runs in it are reused or resumed.
+            With `all`, it gets a folder for each experiment.
         device, schedule, cores, progress: As for `train`.
     """
     known = experiments()
     whole = look_up("experiment", name, known)
+    if any(known[part].folder != whole.folder for part in whole.parts):
+        options = {"device": device, "schedule": schedule, "cores": cores, "progress": progress}
+        return _each_apart(whole, seeds, steps, out, options)
     parts = {part: known[part] for part in whole.parts or [name]}
     placement = Placement.choose(device, schedule, cores)
     if any(x.study for x in parts.values()) and (steps is not None or seeds == 1):
@@ -89,6 +93,29 @@ def reproduce(
         report.add(_describe(part, experiment, runs, tables), findings)
         report.write(path)
     return report.model_copy(update={"folder": path})
+
+
+def _each_apart(
+    whole: Experiment,
+    seeds: int | None,
+    steps: int | None,
+    out: str | Path | None,
+    options: dict[str, Any],
+) -> Report:
+    """Every part has the folder that it has alone, so that their runs are shared."""
+    known, root = experiments(), Path("runs") if out is None else folder.as_folder(out)
+    joint = Report(seeds=seeds, steps=steps, folder=root)
+    if seeds == 1:
+        raise InputError("Some of the experiments need at least two seeds.")
+    for name in whole.parts:
+        path, length = (
+            None if out is None else root / known[name].folder,
+            None if known[name].study else steps,
+        )
+        report = reproduce(name, seeds=seeds, steps=length, out=path, **options)
+        joint.claims += report.claims
+        joint.parts += report.parts
+    return joint
 
 
 def _study(

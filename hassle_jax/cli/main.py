@@ -7,7 +7,8 @@ import click
 
 import hassle_jax
 from envs_jax.errors import InputError
-from hassle_jax.cli import maps, sensing, trained
+from hassle_jax.cli import batch, maps, sensing, trained
+from hassle_jax.cli.examples import example
 from hassle_jax.cli.options import (
     ENV,
     goal_option,
@@ -66,10 +67,11 @@ def list_experiments() -> None:
 def reproduce(**options: Any) -> None:
     """Make a paper's figures, and judge its claims.
 
-    NAME is one of `hassle-jax list`.
+    NAME is one of `hassle-jax list`. `all` makes every figure.
     """
     done = hassle_jax.reproduce(**{k: v for k, v in options.items() if v is not None})
-    click.echo(f"{done}\nThe figures and report.md are in {done.folder}")
+    where = "the folders under " * (options["name"] == "all")
+    click.echo(f"{done}\nThe figures and report.md are in {where}{done.folder}")
 
 
 @main.command()
@@ -215,7 +217,7 @@ def survey(**options: Any) -> None:
     click.echo(hassle_jax.survey(**options))
 
 
-for command in *maps.COMMANDS, *trained.COMMANDS, *sensing.COMMANDS:
+for command in *maps.COMMANDS, *trained.COMMANDS, *sensing.COMMANDS, *batch.COMMANDS, example:
     main.add_command(command)
 
 

@@ -1,5 +1,6 @@
 """Options that the commands share."""
 
+import json
 from collections.abc import Callable
 from functools import reduce, wraps
 from typing import Any
@@ -26,6 +27,14 @@ class WholeNumber(click.ParamType):
 def number(name: str, help: str, otherwise: str | None = None) -> Decorator:
     """`otherwise` says in words what holds if the option is left out."""
     return click.option(name, type=WholeNumber(), show_default=otherwise or False, help=help)
+
+
+def choice(*names: str) -> click.Choice:
+    return click.Choice(names, case_sensitive=False)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def stack(*options: Decorator) -> Decorator:
@@ -63,7 +72,7 @@ set_option = click.option(
     multiple=True,
     callback=_assignments,
     metavar="PATH=VALUE",
-    help="Change a setting; may be repeated. `hassle-jax settings` lists them.",
+    help="Change a setting; may be repeated. `hassle-jax settings` lists an agent's.",
 )
 goal_option = click.option(
     "--goal",
@@ -91,6 +100,9 @@ progress_option = click.option(
     "--progress/--no-progress", default=True, help="Show a progress bar."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+seed_option = number("--seed", "The seed.", "0")
+cores_option = number("--cores", "Most cores.", "all")
+work_options = stack(seed_option, device_option, cores_option, progress_option, json_option)
 placement_options = stack(
     device_option,
     click.option(
@@ -137,6 +149,20 @@ def report(*lines: object) -> None:
 
     if jax.process_index() == 0:
         click.echo("\n".join(map(str, lines)))
+
+
+def show_with_picture(work: Callable[[], Any], out: str | None, as_json: bool) -> None:
+    """A wrong file name is refused before the work. A failure to draw loses no result."""
+    from hassle_jax.report.saving import picture_path
+
+    if out:
+        picture_path(out)
+    done = work()
+    click.echo(json.dumps(done.figures() | {"picture": out}) if as_json else done)
+    if out:
+        done.draw(out)
+        if not as_json:
+            click.echo(f"The picture is {out}")
 
 
 def report_run(run: "hassle_jax.Run") -> None:

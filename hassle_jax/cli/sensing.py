@@ -1,7 +1,6 @@
 """The commands for paying for information."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,35 +9,21 @@ import click
 
 import hassle_jax
 from hassle_jax.cli.options import (
-    device_option,
+    choice,
+    given,
     json_option,
     number,
-    progress_option,
+    seed_option,
     set_option,
-    stack,
+    show_with_picture,
+    work_options,
 )
-
-work_options = stack(
-    number("--seed", "The seed.", "0"),
-    device_option,
-    number("--cores", "Most cores.", "all"),
-    progress_option,
-    json_option,
-)
-
-
-def _choice(*names: str) -> click.Choice:
-    return click.Choice(names, case_sensitive=False)
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 @click.command()
 @click.argument("model", metavar="FILE.pomdp")
 @click.option(
-    "--method", type=_choice("mdp", "even", "chain"), default="even", help="The approximation."
+    "--method", type=choice("mdp", "even", "chain"), default="even", help="The approximation."
 )
 @click.option("--sensors", metavar="FILE", help="Further entries, which add sensors.")
 @click.option("--discount", type=float, show_default="the file's", help="From 0 to 1.")
@@ -54,7 +39,7 @@ def plan(as_json: bool, **options: Any) -> None:
         sensor: look 0.5
         S: look identity
     """
-    done = hassle_jax.plan(**_given(options))
+    done = hassle_jax.plan(**given(options))
     click.echo(json.dumps(done.figures()) if as_json else done)
 
 
@@ -78,14 +63,14 @@ def plan(as_json: bool, **options: Any) -> None:
 @click.option("--threshold", type=float, help="Makes two classes: positive from this value up.")
 @click.option(
     "--method",
-    type=_choice("auto", "exact", "greedy", "rbf"),
+    type=choice("auto", "exact", "greedy", "rbf"),
     multiple=True,
     show_default="exact if small, else rbf",
     help="May be repeated. The first gives the tree.",
 )
 @click.option(
     "--chances",
-    type=_choice("counts", "naive-bayes"),
+    type=choice("counts", "naive-bayes"),
     default="counts",
     help="How they are estimated.",
 )
@@ -104,7 +89,7 @@ def diagnose(as_json: bool, nodes: int, misdiagnosis: str | None, **options: Any
     stakes: Any = misdiagnosis
     with suppress(TypeError, ValueError):
         stakes = float(stakes)
-    done = hassle_jax.diagnose(misdiagnosis=stakes, **_given(options))
+    done = hassle_jax.diagnose(misdiagnosis=stakes, **given(options))
     click.echo(json.dumps(done.figures(nodes)) if as_json else done.text(nodes))
 
 
@@ -114,7 +99,7 @@ def diagnose(as_json: bool, nodes: int, misdiagnosis: str | None, **options: Any
 @click.option("--package-cost", default=3.0, help="Of one die.")
 @click.option("--test-cost", default=0.5, help="Of one die on the wafer.")
 @number("--classes", "Of wafers, in the failure model.", "chosen from the data")
-@number("--seed", "The seed.", "0")
+@seed_option
 @click.option("--out", metavar="FILE", show_default="runs/wafer-TABLE.png", help="The picture.")
 @json_option
 def wafer(as_json: bool, out: str | None, **options: Any) -> None:
@@ -122,29 +107,8 @@ def wafer(as_json: bool, out: str | None, **options: Any) -> None:
 
     TABLE is a CSV file with the columns wafer,x,y,pass, or with a column for each die.
     """
-    done = hassle_jax.screen_wafers(**_given(options))
-    done.draw(out := out or f"runs/wafer-{Path(options['table']).stem}.png")
-    click.echo(
-        json.dumps(done.figures() | {"picture": out})
-        if as_json
-        else f"{done}\nThe picture is {out}"
-    )
+    out = out or f"runs/wafer-{Path(options['table']).stem}.png"
+    show_with_picture(lambda: hassle_jax.screen_wafers(**given(options)), out, as_json)
 
 
-@click.command()
-@click.argument("name", type=_choice("skier", "terrain", "patients", "patient-costs", "wafers"))
-def example(name: str) -> None:
-    """Print a made-up input for plan, diagnose or wafer."""
-    from envs_jax.sensing import examples, patients, wafers
-
-    makers: dict[str, Callable[[], str]] = {
-        "skier": examples.skier,
-        "terrain": examples.terrain,
-        "patients": patients.patients,
-        "patient-costs": lambda: patients.COSTS,
-        "wafers": lambda: wafers.synthetic_wafers().to_csv(),
-    }
-    click.echo(makers[name](), nl=False)
-
-
-COMMANDS = plan, diagnose, wafer, example
+COMMANDS = plan, diagnose, wafer

@@ -98,4 +98,4 @@ def _number(x: float, percent: bool) -> str:
         return "never reached" if math.isnan(x) else "unbounded"
     if percent:
         return f"{100 * x:.3g}%"
-    return f"{x:,.0f}" if x >= 100 else f"{x:.3g}"
+    return f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}"

@@ -23,7 +23,7 @@ largest figures are lower bounds."""
 KINDS = {
     "paper": "Claims, with the stated parameters",
     "variant": "The same claims with other settings or levels",
-    "set-up": "Facts that the map was built to match",
+    "set-up": "Facts that the world was built to match",
     "addition": "Claims about the additions to the paper",
 }
 

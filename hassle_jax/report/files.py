@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from hassle_jax.report.curve import plot
 from hassle_jax.report.landscape import plot_settings, varied
-from hassle_jax.report.style import PICTURES
+from hassle_jax.report.saving import PICTURES
 from hassle_jax.run.results import Run
 from hassle_jax.store.files import FIGURE, SETTINGS_FIGURE, SUMMARY, replacing
 

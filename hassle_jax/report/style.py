@@ -15,8 +15,6 @@ from matplotlib.ticker import (
     StrMethodFormatter,
 )
 
-PICTURES = ".png", ".pdf", ".svg"
-
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 # Wine stands in for their yellow, which is too faint on white.
 BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, WINE, BLACK = COLOURS = (

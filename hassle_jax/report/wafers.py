@@ -1,6 +1,5 @@
 """Wafer maps: the classes of a failure model, and how some wafers were tested."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,10 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from envs_jax.errors import InputError
 from envs_jax.sensing.wafers import ABSENT, FAIL, Wafers
 from hassle_jax.report import style
 from hassle_jax.sensing.wafer.choosing import Handling
 from hassle_jax.sensing.wafer.mixture import Mixture
-from hassle_jax.store.files import replacing
-from hassle_jax.store.folder import writing_to
 
 COLUMNS, NUMBERED = 6, 5
 FATES = {
@@ -27,15 +23,6 @@ FATES = {
     "tested, passed": style.BLUE,
     "tested, failed": "0.2",
 }
-
-
-def draw(model: Mixture, wafers: Wafers, handled: Handling, out: str | Path) -> None:
-    if (out := Path(out).expanduser()).suffix.lower() not in style.PICTURES:
-        raise InputError(f"{out} should end in .png, .pdf or .svg.")
-    with writing_to(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(out) as draft:
-            figure(model, wafers, handled).savefig(draft, dpi=150)
 
 
 def figure(model: Mixture, wafers: Wafers, handled: Handling) -> Figure:

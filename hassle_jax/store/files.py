@@ -69,6 +69,15 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Reports a place that cannot be written to as bad input."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
+
+
+@contextmanager
 def reading(path: Path, fix: str = "") -> Iterator[None]:
     """Reports a file that cannot be read as bad input."""
     try:

@@ -18,6 +18,7 @@ from hassle_jax.store.files import (
     RECORD,
     STAGING,
     current,
+    writing,
 )
 
 
@@ -87,13 +88,12 @@ def differences(ours: Sequence[Config], theirs: Sequence[Config]) -> list[str]:
 
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
-    """Reports a folder that cannot be made as bad input."""
-    try:
-        yield
-    except Timeout:
-        raise Occupied(f"Another run is writing to {folder}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from error
+    """Reports a folder that cannot be made, or that is locked, as bad input."""
+    with writing(folder):
+        try:
+            yield
+        except Timeout:
+            raise Occupied(f"Another run is writing to {folder}.") from None
 
 
 @contextmanager

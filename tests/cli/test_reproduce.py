@@ -22,6 +22,8 @@ def test_list():
     names = [line.split()[0] for line in cli("list").stdout.splitlines()]
     assert names == [
         "ablations",
+        "all",
+        "batch-rl",
         "hassle-2004",
         "hassle-exp1",
         "hassle-exp2",
@@ -77,6 +79,21 @@ def test_bad_input_exits_2_and_writes_nothing(tmp_path, monkeypatch, arguments, 
     assert result.exit_code == 2
     assert message in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_all_runs_every_experiment_in_its_own_folder(tmp_path, monkeypatch):
+    known, calls = hassle_jax.experiments(), {}
+    parts = {y for x in known["all"].parts for y in known[x].parts or [x]}
+    assert parts == {name for name, x in known.items() if not x.parts}
+
+    def record(name, out, steps, **options):
+        calls[name] = out.name, steps
+        return reproduction.Report(seeds=None, steps=None)
+
+    everything = reproduction.reproduce
+    monkeypatch.setattr(reproduction, "reproduce", record)
+    everything("all", steps=100, out=tmp_path)
+    assert calls == {x: (x, None if known[x].study else 100) for x in known["all"].parts}
 
 
 @pytest.mark.parametrize("name", ["ablations", "hassle-tuned", "maxq"])

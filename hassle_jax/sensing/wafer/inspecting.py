@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up, validate
 from envs_jax.sensing.wafers import ABSENT, FAIL, PASS, Wafers, read_wafers
+from hassle_jax.report.saving import save_picture
 from hassle_jax.report.statistics import Estimate, mean
 from hassle_jax.report.text import aligned
 from hassle_jax.run.programs import cached_on_disk
@@ -60,9 +61,9 @@ class WaferTest:
 
     def draw(self, out: str | Path) -> None:
         """Draws the classes and some held-out wafers, into a PNG, PDF or SVG file."""
-        from hassle_jax.report.wafers import draw  # matplotlib is slow to import
+        from hassle_jax.report.wafers import figure  # matplotlib is slow to import
 
-        draw(self.model, self.held_out, self.handled[SELECTIVE], out)
+        save_picture(figure(self.model, self.held_out, self.handled[SELECTIVE]), out)
 
     def figures(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -1,0 +1,127 @@
+"""PSPLIB's single-mode `.sm` files."""
+
+import re
+from pathlib import Path
+
+from envs_jax.errors import InputError
+from envs_jax.scheduling.project import Project, check_size
+from envs_jax.text import read_whole
+
+LIMIT = 10**7  # characters
+LINKS, REQUESTS, CAPACITIES = "PRECEDENCE RELATIONS", "REQUESTS/DURATIONS", "RESOURCEAVAILABILITIES"
+SUMMARY = "PROJECT INFORMATION"
+
+Rows = list[tuple[int, list[int]]]  # each with its line's number
+
+
+def read_project(path: str | Path) -> Project:
+    text = read_whole(path, LIMIT)
+    try:
+        return parse_project(text, Path(path).stem)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def parse_project(text: str, name: str = "project") -> Project:
+    stated, sections = _split(text)
+    for title in LINKS, REQUESTS, CAPACITIES:
+        if not sections.get(title):
+            raise InputError(f"There is no table under {title}, as a PSPLIB .sm file has.")
+    for line, row in sections[LINKS]:
+        if len(row) < 3 or len(row) != 3 + row[2]:
+            raise InputError(
+                f"Line {line} should hold a job, its modes, a count, and that many successors."
+            )
+        if row[1] != 1:
+            raise InputError(
+                f"Job {row[0]} has {row[1]} modes. Multi-mode files are not supported: "
+                "keep one mode for each job."
+            )
+        if 0 in row[3:]:
+            raise InputError(f"Line {line} names job 0, but jobs count from 1.")
+    if len(sections.get(SUMMARY, ())) > 1 or stated.get("projects", 1) > 1:
+        raise InputError("It holds several projects. Only one is supported.")
+    (line, capacities), *more = sections[CAPACITIES]
+    jobs, resources = stated.get("jobs", len(sections[LINKS])), len(capacities)
+    spent = stated.get("nonrenewable", 0) + stated.get("doubly", 0)
+    if more or stated.get("renewable", resources - spent) + spent != resources:
+        raise InputError(f"Line {line} alone should hold a capacity for each stated resource.")
+    check_size(jobs, resources)
+    for line, row in sections[REQUESTS]:
+        if len(row) != 3 + resources or row[1] != 1:
+            raise InputError(
+                f"Line {line} should hold a job, mode 1, a duration and {resources} demands."
+            )
+    links, requests = (_by_job(sections[title], title, jobs) for title in (LINKS, REQUESTS))
+    # With one mode, a resource that is spent suffices for every schedule or for none.
+    for resource in range(max(resources - spent, 0), resources):
+        if (total := sum(row[3 + resource] for row in requests)) > capacities[resource]:
+            raise InputError(
+                f"The jobs spend {total} of resource {resource + 1}, which is not renewed and "
+                f"has a capacity of {capacities[resource]}. No schedule can exist."
+            )
+    kept = max(resources - spent, 0)
+    successors = [[job - 1 for job in row[3:]] for row in links]
+    demands = [row[3 : 3 + kept] for row in requests]
+    return Project([row[2] for row in requests], demands, capacities[:kept], successors, name)
+
+
+def format_project(x: Project) -> str:
+    """The text of a `.sm` file."""
+    jobs, resources, rule = len(x.durations), len(x.capacities), "*" * 72
+    names = "".join(f"R {i + 1}".rjust(6) for i in range(resources))
+
+    def row(*numbers: int) -> str:
+        return "".join(f" {number:5}" for number in numbers)
+
+    lines = [
+        rule,
+        "projects                      :  1",
+        f"jobs (incl. supersource/sink ):  {jobs}",
+        f"horizon                       :  {x.durations.sum()}",
+        "RESOURCES",
+        f"  - renewable                 :  {resources}   R",
+        "  - nonrenewable              :  0   N",
+        "  - doubly constrained        :  0   D",
+        f"{rule}\n{LINKS}:\njobnr. #modes #successors successors",
+        *(row(i + 1, 1, len(y), *(j + 1 for j in y)) for i, y in enumerate(x.successors)),
+        f"{rule}\n{REQUESTS}:\njobnr. mode duration{names}\n{'-' * 72}",
+        *(row(i + 1, 1, x.durations[i], *x.demands[i]) for i in range(jobs)),
+        f"{rule}\n{CAPACITIES}:\n{names}\n{row(*x.capacities)}\n{rule}\n",
+    ]
+    return "\n".join(lines)
+
+
+def _split(text: str) -> tuple[dict[str, int], dict[str, Rows]]:
+    """The counts that the head of the file states, and the numbers under each title."""
+    titles = {_letters(x): x for x in (LINKS, REQUESTS, CAPACITIES, SUMMARY)}
+    stated, sections, title = {}, dict[str, Rows](), None
+    for number, line in enumerate(text.splitlines(), 1):
+        words = line.replace(",", " ").replace(";", " ").lower().split()
+        if _letters(line) in titles:
+            if (title := titles[_letters(line)]) in sections:
+                raise InputError(f"Line {number} opens {title} a second time.")
+            sections[title] = []
+        elif found := re.match(r"(?:- ?)?([a-z]+)[^:]*: ?(\d{1,9})\b", " ".join(words)):
+            stated[found[1]] = int(found[2])
+        elif title and words and re.match(r"[-+.]?\d", words[0]):
+            for word in words:
+                if not re.fullmatch(r"[0-9]{1,18}", word):
+                    raise InputError(f"Line {number}: {word[:20]!r} is not a whole number from 0.")
+            sections[title].append((number, list(map(int, words))))
+    return stated, sections
+
+
+def _letters(line: str) -> str:
+    return re.sub(r"[\W_]", "", line.lower())
+
+
+def _by_job(rows: Rows, title: str, jobs: int) -> list[list[int]]:
+    found: dict[int, list[int]] = {}
+    for line, row in rows:
+        if row[0] in found or not 1 <= row[0] <= jobs:
+            raise InputError(f"Line {line}: job {row[0]} is repeated, or not one of 1 to {jobs}.")
+        found[row[0]] = row
+    for job in sorted(set(range(1, jobs + 1)) - set(found)):
+        raise InputError(f"Job {job} of {jobs} has no line under {title}.")
+    return [found[job] for job in sorted(found)]

@@ -1,0 +1,1 @@
+"""The incremental batch loop, its fitters, and scheduling by repair."""

@@ -1,0 +1,1 @@
+"""Each has `fit(batch, seed)`, which gives a guide."""

@@ -1,0 +1,129 @@
+"""Linear programs over Gaussian kernels: little weight, and few broken constraints."""
+
+from typing import Annotated, Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field
+from scipy.optimize import linprog
+from scipy.sparse import csc_array
+from scipy.spatial.distance import cdist
+
+from envs_jax.errors import InputError
+from envs_jax.paths.interface import Options
+from envs_jax.settings import Positive, Settings
+from hassle_jax.batch.interface import Batch, Errors, backups
+
+BLOCK = 128  # support vectors are padded to a multiple, so that exploration is seldom compiled anew
+FAINT = 1e-5  # smaller kernel values count as 0: solvers go wrong on rows of widely unlike sizes
+MOST_CENTRES = 1_000
+
+
+class Kernels(NamedTuple):
+    """V(s) = floor + the sum of alpha K(centre, s)."""
+
+    centres: Array  # f32[centres, features]
+    alpha: Array  # f32[centres]
+    width: Array  # f32[], sigma squared
+    floor: Array  # f32[], since alpha >= 0
+
+    def values(self, features: Array) -> Array:
+        distances = sum(
+            (x[:, None] - y) ** 2 for x, y in zip(features, self.centres.T, strict=True)
+        )
+        return self.floor + (jnp.exp(-distances / self.width) * self.alpha).sum(axis=1)
+
+    def scores(self, options: Options) -> Array:
+        return backups(options, self.values(options.features))
+
+
+class PairKernels(NamedTuple):
+    """The report's h(s, a). X(s, a) is the next state's features, and the reward."""
+
+    kernels: Kernels
+
+    def scores(self, options: Options) -> Array:
+        return self.kernels.values(jnp.vstack([options.features, options.reward]))
+
+
+class KernelProgram(Settings):
+    form: Literal["supervised", "bellman", "advantage", "pairs"] = "advantage"
+    width: Annotated[Positive, Field(description="The kernel's sigma squared.")] = 160
+    c: Annotated[float, Field(ge=1e-3, le=1e6, description="The price of slack.")] = 100_000
+    epsilon: Annotated[
+        float,
+        Field(ge=1e-4, le=1e6, description="The margin, or the tolerance of a supervised value."),
+    ] = 0.1
+    constraints: Annotated[
+        int, Field(ge=1, le=20_000, description="The most; beyond it they are sampled.")
+    ] = 4_000
+
+    def fit(self, batch: Batch, seed: int) -> Kernels | PairKernels:
+        points, floor = batch.features, min(np.quantile(batch.value[batch.on_path], 0.05), 0)
+        if self.form == "pairs":
+            points, floor = np.column_stack([points, batch.reward]), 0
+        centres, x = self._centres(points[batch.on_path]), self._constraints(batch)
+        x = x.where(np.random.default_rng(seed).permutation(len(x.first)) < self.constraints)
+
+        def kernel(rows: np.ndarray) -> np.ndarray:
+            values = np.exp(-cdist(points[rows], centres, "sqeuclidean") / self.width)
+            return values * (values > FAINT) * (rows[:, None] >= 0)
+
+        offset = x.offset + floor * (x.first >= 0) - floor * (x.second >= 0)
+        alpha = solve(kernel(x.first) - kernel(x.second), offset, x.one_sided, self.c)
+        (used,) = alpha.nonzero()
+        padding = 0, BLOCK - len(used) % BLOCK
+        support = np.pad(centres[used], [padding, (0, 0)]), np.pad(alpha[used], padding)
+        guide = Kernels._make(map(np.float32, [*support, self.width, floor]))
+        return PairKernels(guide) if self.form == "pairs" else guide
+
+    def _centres(self, points: np.ndarray) -> np.ndarray:
+        """States on best paths, at most one in each cube. Closer kernels would add nothing."""
+        side = self.width**0.5 / 2
+        while len(kept := np.unique(points // side, axis=0, return_index=True)[1]) > MOST_CENTRES:
+            side *= 1.25
+        return points[kept]
+
+    def _constraints(self, batch: Batch) -> Errors:
+        if self.form == "supervised":
+            x = batch.supervised()
+            x = x._replace(one_sided=~x.one_sided)
+            below = x._replace(first=x.second, second=x.first, offset=-x.offset)
+            x = Errors.join((1, x), (1, below))
+            return x._replace(offset=x.offset - self.epsilon)
+        if self.form == "bellman":
+            return Errors.join((1, batch.bellman()), (1, batch.dominance(self.epsilon)))
+        if self.form == "pairs":  # h stands for the whole backup
+            q = batch.reward + batch.value
+            batch = batch._replace(reward=0 * q, value=q, ends=np.zeros_like(batch.ends))
+        return batch.advantage(self.epsilon)
+
+
+def solve(rows: np.ndarray, offset: np.ndarray, one_sided: np.ndarray, c: float) -> np.ndarray:
+    """The alpha >= 0 that minimises sum(alpha) + c sum(slack).
+
+    A slack is the size of an error, `rows @ alpha + offset`; if one-sided, of its positive part.
+    The dual is solved, since it has only as many constraints as there are centres.
+    """
+    centres = rows.shape[1]
+    if not rows.size:
+        return np.zeros(centres)
+    bounds = np.column_stack([np.where(one_sided, 0, -c), np.full(len(rows), c)])
+    for method in "highs-ds", "highs-ipm":
+        dual = linprog(
+            -offset,
+            csc_array(-rows.T),
+            np.ones(centres),
+            bounds=bounds,
+            method=method,
+            options={"presolve": False},
+        )
+        if dual.success:
+            alpha = np.maximum(-dual.ineqlin.marginals, 0)
+            errors = rows @ alpha + offset
+            cost = alpha.sum() + c * np.where(one_sided, errors.clip(0), np.abs(errors)).sum()
+            # Optimal only if the two programs' values meet.
+            if np.isclose(cost, -dual.fun, rtol=1e-4, atol=1e-6 * c * len(rows)):
+                return alpha
+    raise InputError("The linear program was not solved. Lower fitter.c or fitter.width.")

@@ -1,0 +1,70 @@
+"""A neural network, trained on J by Adam."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+from pydantic import Field
+
+from envs_jax.settings import Positive
+from hassle_jax.batch.fitters.squares import Squares
+from hassle_jax.batch.interface import NOTHING, Batch, Errors
+from hassle_jax.batch.perceptron import Perceptron
+
+MINIBATCH = 128
+
+
+class Network(Squares):
+    hidden: Annotated[int, Field(ge=1, le=1_024, description="Units.")] = 32
+    steps: Annotated[int, Field(ge=1, le=100_000, description="Of Adam, in each fit.")] = 2_000
+    rate: Annotated[Positive, Field(description="At first; it falls to 0.")] = 0.03
+
+    def fit(self, batch: Batch, seed: int) -> Perceptron:
+        x, centre, level = self.errors(batch), batch.features.mean(axis=0), batch.value.mean()
+        spread, scale = batch.features.std(axis=0), batch.value.std() or 1
+        spread[spread < 1e-6] = 1
+        # The network sees inputs and values with a mean of 0 and a spread of 1.
+        offset = (x.offset + level * (x.first != NOTHING) - level * (x.second != NOTHING)) / scale
+        rng, chances = np.random.default_rng(seed), x.weight / x.weight.sum()
+        draws = rng.choice(len(offset), (self.steps, MINIBATCH), p=chances)
+        x = x._replace(offset=offset.astype(np.float32), weight=np.ones(len(offset), np.float32))
+        inputs = ((batch.features - centre) / spread).astype(np.float32)
+        # Padded to a power of 4, so that it is seldom compiled anew.
+        inputs = np.pad(
+            inputs, [(0, 4 ** ((len(inputs).bit_length() + 1) // 2) - len(inputs)), (0, 0)]
+        )
+        layers = _train(
+            self.hidden, jax.random.key(seed), np.float32(self.rate), inputs, x.where(draws)
+        )
+        first, last = jax.device_get(layers)["params"].values()
+        weights = first["kernel"].T / spread
+        fields = weights, first["bias"] - weights @ centre, last["kernel"][:, 0] * scale
+        return Perceptron._make(map(np.float32, [*fields, last["bias"][0] * scale + level]))
+
+
+@partial(jax.jit, static_argnums=0)
+def _train(hidden: int, key: Array, rate: Array, inputs: Array, minibatches: Errors) -> Any:
+    bias = nn.initializers.normal(1)  # spreads the kinks over the inputs
+    dense = partial(nn.Dense, precision=lax.Precision.HIGHEST)
+    model = nn.Sequential(
+        [dense(hidden, bias_init=bias), nn.relu, dense(1, kernel_init=nn.initializers.zeros)]
+    )
+    optimiser = optax.adam(optax.linear_schedule(rate, 0, len(minibatches.first)))
+
+    def loss(params: Any, x: Errors) -> Any:
+        rows = jnp.stack([x.first, x.second])
+        first, second = jnp.asarray(model.apply(params, inputs[rows]))[..., 0] * (rows != NOTHING)
+        return x.loss(first - second + x.offset)
+
+    def step(carry: tuple[Any, Any], x: Errors) -> tuple[tuple[Any, Any], None]:
+        params, moments = carry
+        updates, moments = optimiser.update(jax.grad(loss)(params, x), moments)
+        return (optax.apply_updates(params, updates), moments), None
+
+    params = model.init(key, inputs[0])
+    return lax.scan(step, (params, optimiser.init(params)), minibatches)[0][0]

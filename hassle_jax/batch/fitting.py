@@ -1,0 +1,126 @@
+"""One run of the incremental batch loop, and how its guide does from every start."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Annotated, Any
+
+import jax
+import numpy as np
+from pydantic import BaseModel, Field
+from tqdm import tqdm
+
+from envs_jax.errors import InputError
+from envs_jax.overrides import look_up, override, validate
+from envs_jax.paths.interface import Problem
+from hassle_jax.batch.exploration import Step
+from hassle_jax.batch.interface import Fitter, Guide
+from hassle_jax.batch.loop import Exploring, Round, greedy_episodes, rounds
+from hassle_jax.batch.presets import PROBLEMS, named_fitter
+from hassle_jax.report.saving import save_picture
+from hassle_jax.report.text import aligned
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.programs import cached_on_disk
+
+TRAINING_STARTS = 3
+MOST_STEPS = 2 * 10**7  # of one round
+
+
+class Request(BaseModel):
+    starts: list[Annotated[int, Field(ge=0)]] = Field(min_length=1)
+    seed: int = Field(ge=0, lt=2**31)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fitted:
+    """The guide of the round that did best from the training starts. It prints as a summary."""
+
+    problem: Problem
+    guide: Guide  # `guide.scores(problem.options(state))` rates the actions
+    starts: list[int]  # that it was trained from
+    returns: np.ndarray  # of its greedy policy, from every start
+    optimum: np.ndarray | None  # from every start, if the problem has `optimum()`
+    episodes: Step  # those episodes: `action`, `reward` and `features` by step and start
+    rounds: list[Round]  # each with its `guide`, its `greedy` return, and the best `known` one
+    seconds: float
+
+    @property
+    def regret(self) -> float | None:
+        """Per start, over all starts."""
+        return None if self.optimum is None else float((self.optimum - self.returns).mean())
+
+    def figures(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "mean_return": float(self.returns.mean()),
+            "optimum": None if self.optimum is None else float(self.optimum.mean()),
+            "regret": self.regret,
+            "training_return": float(self.returns[self.starts].mean()),
+            "best_known_training_return": self.rounds[-1].known,
+            "seconds": self.seconds,
+            "fit_seconds": sum(x.fit_seconds for x in self.rounds),
+        }
+
+    def draw(self, out: str | Path) -> None:
+        """Draws the episodes over the first two features, into a PNG, PDF or SVG file."""
+        from hassle_jax.report.batch import episodes  # matplotlib is slow to import
+
+        save_picture(episodes(self), out)
+
+    def __repr__(self) -> str:
+        head = f"Trained from {len(self.starts)} of {len(self.returns)} starts."
+        figures = self.figures().items()
+        rows = [[f"  {k.replace('_', ' ')}", f"{x:,.2f}"] for k, x in figures if x is not None]
+        return f"{head}\n{aligned(rows)}"
+
+
+def fit_values(
+    problem: str | Problem = "maze",
+    fitter: str | Fitter = "lp-advantage",
+    *,
+    starts: Sequence[int] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    progress: bool = True,
+) -> Fitted:
+    """Explores and fits in turn, and then tries the guide from every start.
+
+    Args:
+        problem: `maze`, `mountain-car`, or your own `Problem`.
+        fitter: A name, or your own object with `fit(batch, seed)`.
+        starts: The numbers of the training starts. By default three, evenly spread.
+        settings: Changes by path, such as `fitter.width` and `explore.rounds`.
+        seed: For exploring and fitting. It also picks the maze.
+        device, progress: As for `train`.
+    """
+    began, exploring, changes = perf_counter(), Exploring(), dict[str, dict[str, Any]]()
+    seed = validate(Request, {"starts": [0], "seed": seed}).seed
+    if isinstance(problem, str):
+        make, exploring, changes = look_up("problem", problem.lower(), PROBLEMS)
+        problem = make(seed)
+    fitter = named_fitter(fitter.lower(), changes) if isinstance(fitter, str) else fitter
+    groups = {"explore": exploring} | ({"fitter": fitter} if isinstance(fitter, BaseModel) else {})
+    chosen: dict[str, Any] = {"fitter": fitter} | override(groups, settings or {})
+    exploring, starts = chosen["explore"], _starts(problem, starts)
+    if (steps := problem.horizon * len(starts) * exploring.lanes) > MOST_STEPS:
+        raise InputError(
+            f"A round could take {steps:,} steps, and the limit is {MOST_STEPS:,}. "
+            "Use fewer starts, or lower explore.episodes."
+        )
+    with cached_on_disk(), jax.default_device(Placement.choose(device).devices[0]):
+        each = rounds([problem], starts, chosen["fitter"], exploring, seed)
+        done = list(tqdm(each, total=exploring.rounds, delay=2, leave=False, disable=not progress))
+        guide = max(reversed(done), key=lambda x: x.greedy).guide
+        returns, episodes = greedy_episodes(problem, guide, range(problem.starts))
+    optimum = problem.optimum() if hasattr(problem, "optimum") else None
+    return Fitted(problem, guide, starts, returns, optimum, episodes, done, perf_counter() - began)
+
+
+def _starts(problem: Problem, given: Sequence[int] | None) -> list[int]:
+    spread = [(2 * i + 1) * problem.starts // (2 * TRAINING_STARTS) for i in range(TRAINING_STARTS)]
+    starts = validate(Request, {"starts": spread if given is None else given, "seed": 0}).starts
+    if max(starts) >= problem.starts:
+        raise InputError(f"There is no start {max(starts)}. They are 0 to {problem.starts - 1}.")
+    return sorted(set(starts))

@@ -1,0 +1,141 @@
+"""The incremental batch loop: explore with the guide, fit a new one, and repeat."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+from typing import Annotated, NamedTuple
+
+import jax
+import numpy as np
+from pydantic import Field
+
+from envs_jax.paths.interface import Problem
+from envs_jax.settings import Fraction, Settings
+from hassle_jax.batch.exploration import OVER, Plan, Step, explore
+from hassle_jax.batch.interface import Batch, Fitter, Guide
+from hassle_jax.batch.paths import Paths, Trail
+
+ROOM = 400_000  # steps that are remembered beyond those of the batch
+
+
+class Exploring(Settings):
+    rounds: Annotated[int, Field(ge=1, le=10_000, description="Of exploring and fitting.")] = 20
+    episodes: Annotated[int, Field(ge=2, le=65_536, description="Per start and round.")] = 256
+    trails: Annotated[
+        int,
+        Field(
+            ge=0,
+            le=64,
+            description="Episodes per start and round whose states are fitted too.",
+        ),
+    ] = 2
+    memory: Annotated[int, Field(ge=1, description="Rounds for which they are kept.")] = 20
+    epsilon: Annotated[Fraction, Field(description="Each episode draws its own, up to this.")] = 1
+    hold: Annotated[
+        int, Field(ge=1, le=10_000, description="Most steps that a random action is held.")
+    ] = 10
+
+    adopt: Annotated[
+        bool,
+        Field(description="Keep the best paths, or else judge actions by greedy play."),
+    ] = True
+
+    @property
+    def lanes(self) -> int:
+        """Episodes per start. At least half of them branch off a trail."""
+        return max(self.episodes, 2 * self.trails)
+
+
+class Round(NamedTuple):
+    guide: Guide
+    greedy: float  # its mean return from the training starts
+    known: float  # that of the best known paths
+    rows: int  # of the batch
+    fit_seconds: float
+
+
+def rounds(
+    problems: Sequence[Problem],
+    starts: Sequence[int],
+    fitter: Fitter,
+    settings: Exploring,
+    seed: int,
+    cores: int = 1,
+) -> Iterator[Round]:
+    """Trains one guide for all the problems, from the same starts in each."""
+    scouts = [
+        Scout(x, starts, settings, np.random.default_rng([seed, i]), ROOM // len(problems))
+        for i, x in enumerate(problems)
+    ]
+    with ThreadPoolExecutor(cores) as pool:
+        batches = list(pool.map(Scout.explore, scouts, [None] * len(scouts)))
+        for _ in range(settings.rounds):
+            batch, began = Batch.join(batches), perf_counter()
+            guide = jax.block_until_ready(fitter.fit(batch, seed))
+            seconds = perf_counter() - began
+            batches = list(pool.map(Scout.explore, scouts, [guide] * len(scouts)))
+            greedy, known = np.mean([(x.greedy, x.known) for x in scouts], axis=0).tolist()
+            yield Round(guide, greedy, known, len(batch.best), seconds)
+
+
+def greedy_episodes(
+    problem: Problem, guide: Guide, starts: Sequence[int]
+) -> tuple[np.ndarray, Step]:
+    """The returns, and the steps by time and start."""
+    ones = np.ones(len(starts), np.int32)
+    paths = np.zeros((len(starts), problem.horizon), np.int32)
+    plans = Plan._make([np.array(starts, np.int32), paths, -ones, np.float32(0 * ones), ones])
+    log, payoff = jax.device_get(explore(problem, guide, plans, np.zeros(2, np.uint32)))
+    return log.reward.sum(axis=0, dtype=float) + payoff, log
+
+
+class Scout:
+    """Explores one problem."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        starts: Sequence[int],
+        settings: Exploring,
+        rng: np.random.Generator,
+        room: int,
+    ) -> None:
+        self.problem, self.starts, self.settings = (
+            jax.device_put(problem, jax.default_device.value),
+            list(starts),
+            settings,
+        )
+        self.rng, self.room, self.paths = rng, room, Paths()
+        self.trails, self.own, self.batches = list[Trail](), list[Trail](), list[Batch]()
+
+    def explore(self, guide: Guide | None) -> Batch:
+        x, count, plans = self.settings, len(self.starts), self._plans()
+        key = self.rng.integers(2**32, size=2, dtype=np.uint32)
+        log, payoff = jax.device_get(explore(self.problem, guide, plans, key))
+        self.paths = self.paths if x.adopt else Paths(adopt=False)
+        episodes = self.paths.add(np.asarray(plans.start), log, payoff)
+        self.greedy = np.mean(log.reward[:, :count].sum(axis=0, dtype=float) + payoff[:count])
+        self.known = np.mean(list(map(self.paths.best_return, self.starts)))
+        if x.adopt:
+            self.own = (episodes[: count * x.trails] + self.own)[: count * x.trails * x.memory]
+            self.trails = [*map(self.paths.best_trail, self.starts), *self.own]
+            return self.paths.batch(self.trails, self.room)
+        # The next guide's episodes are not known yet, but will be about as long as these.
+        self.trails = [y._replace(actions=np.full_like(y.actions, OVER)) for y in episodes[:count]]
+        self.batches = [self.paths.batch(episodes[:count], 0), *self.batches[: x.memory - 1]]
+        return Batch.join(self.batches)
+
+    def _plans(self) -> Plan:
+        """The first episodes are the guide's own, and the very first from each start is greedy."""
+        x, rng, count = self.settings, self.rng, len(self.starts)
+        own = count * max(x.trails, 1)
+        lanes = count * x.lanes
+        start, leave = np.resize(self.starts, lanes).astype(np.int32), np.full(lanes, -1, np.int32)
+        path, epsilon = np.full((lanes, self.problem.horizon), OVER, np.int32), rng.random(lanes)
+        if trails := self.trails:
+            for lane, i in enumerate(rng.integers(len(trails), size=lanes - own), own):
+                start[lane], _, actions = trails[i]
+                path[lane, : len(actions)], leave[lane] = actions, rng.random() * len(actions)
+        epsilon[:count], epsilon[own:] = 0, epsilon[own:] ** 2
+        hold = rng.integers(x.hold, size=lanes, dtype=np.int32) + 1
+        return Plan._make([start, path, leave, np.float32(x.epsilon * epsilon), hold])

@@ -1,0 +1,1 @@
+"""Schedules by repair, and the training of their guide."""

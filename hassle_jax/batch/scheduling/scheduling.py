@@ -1,0 +1,127 @@
+"""From a project to a schedule that has been checked."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from envs_jax.errors import InputError
+from envs_jax.overrides import look_up, validate
+from envs_jax.scheduling import Project, read_project, violations
+from hassle_jax.batch.oblique import ObliqueTree
+from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Learned, Random
+from hassle_jax.batch.scheduling.guides import SHIPPED, read_guide
+from hassle_jax.batch.scheduling.search import search, usual_repairs
+from hassle_jax.report.saving import save_picture
+from hassle_jax.report.text import aligned
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.programs import cached_on_disk
+
+MOST_REPAIRS = 2 * 10**9
+# From `benchmarks/repair_search.py`
+TEMPERATURES = {"learned": 0.5, "annealing": 1.0, "random": 0.0}
+
+
+class Request(BaseModel):
+    repairs: int | None = Field(ge=1, le=MOST_REPAIRS)
+    seconds: float | None = Field(gt=0)
+    temperature: float = Field(ge=0, le=1e6)
+    seed: int = Field(ge=0, lt=2**31)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Schedule:
+    """A feasible schedule. It prints as a table."""
+
+    project: Project
+    starts: np.ndarray  # i64[jobs], in the project's order
+    repairs: int  # that the search made
+    seconds: float
+
+    @property
+    def makespan(self) -> int:
+        return int((self.starts + self.project.durations).max())
+
+    def figures(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {
+            "makespan": self.makespan,
+            "starts": self.starts.tolist(),
+            "critical_path": self.project.critical_path,
+            "lower_bound": self.project.lower_bound,
+            "repairs": self.repairs,
+            "seconds": self.seconds,
+        }
+
+    def draw(self, out: str | Path) -> None:
+        """Draws a Gantt chart and the use of each resource, into a PNG, PDF or SVG file."""
+        from hassle_jax.report.gantt import gantt  # matplotlib is slow to import
+
+        save_picture(gantt(self.project, self.starts), out)
+
+    def __repr__(self) -> str:
+        ends, bound = self.starts + self.project.durations, self.project.lower_bound
+        rows = [[str(job + 1), str(self.starts[job]), str(end)] for job, end in enumerate(ends)]
+        worth = "which is optimal" if self.makespan == bound else f"and none can be under {bound}"
+        return (
+            f"{aligned([['Job', 'Start', 'End'], *rows])}\n\n"
+            f"The makespan is {self.makespan}, {worth}. The schedule is checked and feasible.\n"
+            f"{self.repairs:,} repairs took {self.seconds:.1f} s."
+        )
+
+
+def schedule(
+    project: str | Path | Project,
+    method: str = "learned",
+    *,
+    guide: str | Path | ObliqueTree | None = None,
+    repairs: int | None = None,
+    seconds: float | None = None,
+    temperature: float | None = None,
+    seed: int = 0,
+    cores: int | None = None,
+    progress: bool = True,
+) -> Schedule:
+    """Finds a short schedule by repair, and checks it.
+
+    Args:
+        project: A PSPLIB `.sm` file, or a `Project`.
+        method: How a repair is chosen: `learned`, `random` or `annealing`.
+        guide: A file or a tree from `train_guide`, in place of the one that is shipped.
+        repairs: The most. By default 400,000 for 30 jobs and about 1.2M for 120.
+        seconds: Search for this long instead. The result then depends on the machine.
+        temperature: Of the guide's noise or of annealing, in mean durations.
+        seed: The same seed and repairs give the same schedule, on any number of cores.
+        cores, progress: As for `train`. Up to four cores are used.
+    """
+    began, usual = perf_counter(), look_up("method", method := method.lower(), TEMPERATURES)
+    given = {"repairs": repairs, "seconds": seconds, "seed": seed}
+    x = validate(Request, given | {"temperature": usual if temperature is None else temperature})
+    project = project if isinstance(project, Project) else read_project(project)
+    chooser, cores = (
+        _chooser(method, guide, x.temperature),
+        Placement.choose("cpu", cores=cores).cores,
+    )
+    most = x.repairs or (MOST_REPAIRS if x.seconds else usual_repairs(project))
+    with cached_on_disk():
+        found = search(project, chooser, most, x.seconds or math.inf, x.seed, cores, progress)
+    for fault in violations(project, found.starts.tolist()):
+        raise AssertionError(f"The search gave an infeasible schedule, which is a bug. {fault}")
+    return Schedule(project, *found, perf_counter() - began)
+
+
+def _chooser(method: str, guide: str | Path | ObliqueTree | None, temperature: float) -> Chooser:
+    if method == "learned":
+        tree = (
+            guide
+            if isinstance(guide, ObliqueTree)
+            else read_guide(SHIPPED if guide is None else guide)
+        )
+        return Learned._make([tree, np.float32(temperature)])
+    if guide is not None:
+        raise InputError(f"The method {method} takes no guide. Leave one of the two out.")
+    return Random() if method == "random" else Annealing._make([np.float32(temperature)])

@@ -1,0 +1,150 @@
+"""Episodes of repair, over and over. Each keeps one end of a good schedule and repairs the rest."""
+
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from tqdm import tqdm
+
+from envs_jax.arrays import read, select
+from envs_jax.compiling import after_reading, as_one_function
+from envs_jax.hashing import mix
+from envs_jax.noise import uniform
+from envs_jax.scheduling.jobs import NEVER, all_starts, padded_shape
+from envs_jax.scheduling.packing import pack
+from envs_jax.scheduling.project import Project
+from envs_jax.scheduling.repair import Draft, Repairs, draft
+from hassle_jax.batch.scheduling.choosers import Chooser, Stage
+
+CHAINS = 4  # fixed, so that the result does not depend on the cores
+WORK = 2**22  # of one compiled call: repairs, times jobs, times resources
+SLIP = 0.02  # in mean durations: a chain takes a worse schedule with chance exp(-loss / SLIP)
+MOST_KEPT = 0.85  # of the makespan
+
+
+class Chain(NamedTuple):
+    current: Array  # i32[jobs], feasible starts after the first episode
+    best: Array
+    makespan: Array  # i32[], of the best
+    repairs: Array  # i32[]
+    word: Array  # u32[], a counter from a random origin
+
+
+class Limits(NamedTuple):
+    pause: Array  # i32[], no episode begins after this many repairs
+    repairs: Array  # i32[], here an episode is cut short
+    bound: Array  # i32[], no makespan is lower
+
+
+class Found(NamedTuple):
+    starts: np.ndarray
+    repairs: int
+
+
+def usual_repairs(project: Project) -> int:
+    """About a second's worth of one core for 30 jobs, and five for 120 or more."""
+    resources, jobs = padded_shape(project)
+    return min(12_500 * jobs, 600_000_000 // (resources * jobs))
+
+
+def search(
+    project: Project,
+    chooser: Chooser,
+    repairs: int,
+    seconds: float,
+    seed: int,
+    cores: int,
+    progress: bool,
+) -> Found:
+    """Stops at either limit, or at the lower bound."""
+    problem, bound = Repairs.of(project), project.lower_bound
+    head = problem.jobs.head
+    count = min(
+        CHAINS, 1 + 8 * repairs // len(head) ** 2
+    )  # each should have time for some episodes
+    each, words = repairs // count, np.random.SeedSequence(seed).generate_state(count)
+    chains = [Chain._make([head, head, np.int32(NEVER), np.int32(0), x]) for x in words]
+    shared = jax.device_put((problem, chooser), jax.local_devices(backend="cpu")[0])
+    advance = _advance.lower(*shared, chains[0], Limits(*np.zeros(3, np.int32))).compile()
+    stride, began = WORK // problem.jobs.demand.size, perf_counter()
+    with (
+        ThreadPoolExecutor(cores) as pool,
+        tqdm(
+            total=repairs,
+            unit=" repairs",
+            unit_scale=True,
+            delay=2,
+            leave=False,
+            disable=not progress,
+        ) as bar,
+    ):
+        for pause in range(stride, each + stride, stride):
+            limits = Limits._make(map(np.int32, [min(pause, each), each, bound]))
+            chains = list(
+                pool.map(
+                    lambda x, y: jax.device_get(advance(*shared, x, y)), chains, [limits] * count
+                )
+            )
+            leader, used = (
+                min(chains, key=lambda x: x.makespan),
+                sum(int(x.repairs) for x in chains),
+            )
+            bar.update(used - bar.n)
+            if leader.makespan <= bound or perf_counter() - began >= seconds:
+                break
+    return Found(all_starts(project, np.asarray(_packed(shared[0].jobs, leader.best))), used)
+
+
+_packed = jax.jit(as_one_function(pack))
+
+
+@jax.jit
+@as_one_function
+def _advance(problem: Repairs, chooser: Chooser, chain: Chain, limits: Limits) -> Chain:
+    pause = after_reading((problem, chooser, chain, limits), limits.pause)
+    return lax.while_loop(
+        lambda x: (x.repairs < pause) & (x.makespan > limits.bound),
+        lambda x: _episode(problem, chooser, x, limits.repairs),
+        chain,
+    )
+
+
+def _episode(problem: Repairs, chooser: Chooser, chain: Chain, most: Array) -> Chain:
+    first, words = chain.repairs == 0, mix(mix(mix(chain.word + jnp.arange(4, dtype=jnp.uint32))))
+    side, share, daring, slip = uniform(words)
+    backwards = side < 0.5
+    view = select(backwards, problem.mirror(), problem)
+    jobs, length = view.jobs, problem.jobs.makespan(chain.current)
+    kept = pack(jobs, select(backwards, jobs.mirror(chain.current), chain.current))
+    cut = jnp.int32(~first * MOST_KEPT * share * length)
+
+    def release(job: Array, start: Array) -> Array:
+        return jobs.shift(start, job, jnp.minimum(read(kept, job), cut))
+
+    start = lax.fori_loop(jnp.int32(0), jobs.size, release, jobs.head)
+    stage = Stage(~first * daring, chain.repairs / most)
+
+    def repair(carry: tuple[Draft, Array]) -> tuple[Draft, Array]:
+        x, repairs = carry
+        return chooser.repair(jobs, x, mix(words[0] + jnp.uint32(repairs)), stage), repairs + 1
+
+    x, repairs = lax.while_loop(
+        lambda y: (y[0].time < NEVER) & (y[1] < most),
+        repair,
+        (draft(jobs, start, cut), chain.repairs),
+    )
+    found = view.finish(x)
+    found, makespan = select(backwards, found, jobs.mirror(found)), jobs.makespan(found)
+    taken = first | (makespan - length <= -SLIP * jobs.unit * jnp.log(slip))
+    return Chain(
+        select(taken, found, chain.current),
+        select(makespan < chain.makespan, found, chain.best),
+        jnp.minimum(makespan, chain.makespan),
+        # Packing takes time too, so an episode with hardly any repair is charged for it.
+        jnp.clip(repairs, chain.repairs + 1 + jobs.size // 8, most),
+        chain.word + 4,
+    )
