@@ -1,4 +1,6 @@
-"""Tries four settings for every fitter: `python benchmarks/fitter_search.py PROBLEM [FITTER]...`.
+"""Tries four or six settings for each fitter.
+
+    python benchmarks/fitter_search.py PROBLEM [FITTER]...
 
 Seeds 0 to 3 are used here, and never reported. A setting is judged on unseen starts.
 """
@@ -16,7 +18,8 @@ LEAVES = 8, 16, 32, 64
 
 def grid(fitter: str) -> list[dict]:
     if fitter.startswith("lp"):
-        return [{"width": x} for x in (40, 80, 160, 320)]
+        narrow = (10, 20) * (fitter in ("lp-supervised", "lp-bellman"))  # these two fit values
+        return [{"width": x} for x in (*narrow, 40, 80, 160, 320)]
     if fitter == "mart":
         return [{"depth": x, "rate": y} for x in (3, 5) for y in (0.1, 0.5)]
     if fitter == "network":

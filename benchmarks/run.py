@@ -15,6 +15,7 @@ import information
 import kernels
 import other_worlds
 import rates
+import scheduling
 import tmaze
 from measuring import Unavailable, machine
 
@@ -31,6 +32,9 @@ TABLES = {
     "maxq": other_worlds.maxq,
     "sensing": information.planning,
     "sensing-commands": information.commands,
+    "scheduling": scheduling.against_peers,
+    "repairs": scheduling.at_equal_repairs,
+    "batch-commands": scheduling.commands,
     "large-maps": other_worlds.large_maps,
     "accelerator": accelerator.by_batch,
     "kernels": kernels.for_h100,

@@ -6,8 +6,11 @@ import textwrap
 from pathlib import Path
 
 import hassle_jax
-from envs_jax import finite, office, sensing
+from envs_jax import finite, office, paths, scheduling, sensing
 from hassle_jax import maxq
+from hassle_jax.batch.fitting import Fitted
+from hassle_jax.batch.scheduling.scheduling import Schedule
+from hassle_jax.batch.scheduling.training import TrainedGuide
 from hassle_jax.report.summary import Summary
 from hassle_jax.sensing.comdp.planning import Plan
 from hassle_jax.sensing.diagnosis.diagnosing import Diagnosis
@@ -25,16 +28,20 @@ SECTIONS = {
     "Your own world": "adapt check_env check_agent inspect_map survey",
     "Trained agents": "evaluate load_agent transfer show",
     "Paying for information": "plan diagnose troubleshoot screen_wafers",
+    "Batch value fitting and scheduling": "fit_values schedule train_guide",
     "Results": "load summarize summary_table probability_better frame plot plot_settings",
 }
 MAXQ = """TaskGraph Task Call Primitive solve check_abstraction stored_values learned taxi_graph
 two_rooms_graph"""
 CLASSES = hassle_jax.Run, hassle_jax.Sweep, Summary, Player, Plan, Diagnosis, Strategy, WaferTest
+CLASSES += Fitted, Schedule, TrainedGuide
 MAPS = office.find_map, office.read_map, office.parse_map, office.generate, office.lay_out
 SENSING = [
     *(sensing.read_pomdp, sensing.parse_pomdp, sensing.Comdp.build, sensing.Comdp.update),
     *(sensing.Unit.build, sensing.read_wafers, sensing.synthetic_wafers),
 ]
+PROJECTS = [getattr(scheduling, x) for x in scheduling.__all__]
+MAZE = paths.Maze.generate, paths.Maze.optimum, paths.Maze.random_return
 
 
 def page() -> str:
@@ -47,6 +54,8 @@ def page() -> str:
     parts += map(_function, [finite.Mdp.build, finite.taxi, finite.two_rooms])
     parts += ["## Maps, in `envs_jax.office`", *map(_function, MAPS)]
     parts += ["## Problems of sensing, in `envs_jax.sensing`", *map(_function, SENSING)]
+    parts += ["## Projects, in `envs_jax.scheduling`", *map(_function, PROJECTS)]
+    parts += ["## The maze, in `envs_jax.paths`", *map(_function, MAZE)]
     return "\n\n".join(parts) + "\n"
 
 

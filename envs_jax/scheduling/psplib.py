@@ -15,6 +15,7 @@ Rows = list[tuple[int, list[int]]]  # each with its line's number
 
 
 def read_project(path: str | Path) -> Project:
+    """Reads a `.sm` file."""
     text = read_whole(path, LIMIT)
     try:
         return parse_project(text, Path(path).stem)
@@ -23,6 +24,7 @@ def read_project(path: str | Path) -> Project:
 
 
 def parse_project(text: str, name: str = "project") -> Project:
+    """Reads the text of one."""
     stated, sections = _split(text)
     for title in LINKS, REQUESTS, CAPACITIES:
         if not sections.get(title):

@@ -73,12 +73,13 @@ def _compare(
     rivals = (saved[f"tree-{x}"] for x in ("supervised", "bellman", "all"))
     saved["best rival"] = min(rivals, key=lambda x: float(x.value))
     seconds = _seconds(runs)
-    table = [["Fitter", f"{label}, mean (95% interval)", "Worst", "Seconds of fitting"]] + [
+    table = [["Fitter", f"{label}, mean (95% interval)", "Worst", "Fitting, s", "In all, s"]] + [
         [
             name,
             "{:.1f} ({:.1f} to {:.1f})".format(*mean(x)),
             f"{x.max():.1f}",
             f"{seconds[name].mean():.1f}",
+            f"{np.mean([y.seconds for y in runs[name]]):.1f}",
         ]
         for name, x in cost.items()
     ]
