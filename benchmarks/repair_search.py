@@ -14,7 +14,9 @@ GRID = 0.1, 0.3, 1, 3, 10
 for method in "learned", "annealing":
     for temperature in GRID:
         ratios = [
-            hassle_jax.schedule(x, method, repairs=repairs, temperature=temperature).makespan
+            hassle_jax.schedule(
+                x, method, repairs=repairs, temperature=temperature, progress=False
+            ).makespan
             / x.lower_bound
             for x in PROJECTS
             for repairs in (2_000, 20_000)

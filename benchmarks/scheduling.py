@@ -45,7 +45,7 @@ def against_peers() -> str:
             rows.append(
                 f"{name}, {hard.sum()} of {len(hard)} hard | {label} | {excess.mean():.2%} | "
                 f"{excess[:, hard].mean():.2%} | {excess.max():.1%} | "
- f"{seconds.mean():.3f} | {seconds.max():.3f}"
+                f"{seconds.mean():.3f} | {seconds.max():.3f}"
             )
     return table("Set | Method | Over the best | Hard ones | Worst | Mean, s | Longest, s", rows)
 

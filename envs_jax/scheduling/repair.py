@@ -87,7 +87,9 @@ def options(jobs: Jobs, x: Draft) -> Options:
     learned on small projects carries over to large ones."""
     allowed, end = culprits(jobs, x), x.start + jobs.duration
     path = (x.start + jobs.tail).max()
-    left = (jobs.share * jnp.float32(jnp.clip(end - x.time, 0, jobs.duration))).sum(axis=1)
+    to_do = jnp.float32(jnp.clip(end - x.time, 0, jobs.duration))
+    # By resource. XLA gives a larger sum to a library, which a loop compiled whole cannot call.
+    left = lax.map(lambda share: (share * to_do).sum(), jobs.share)
     busiest, spare = left.max(), -jnp.float32(x.over) / jnp.float32(jobs.capacity)
     scarcity = (left / jnp.maximum(busiest, 1e-6)) ** 4
 

@@ -1,4 +1,4 @@
-"""The named fitters and problems. `benchmarks/fitter_search.py` chose each problem's changes."""
+"""The named fitters and problems. `benchmarks/fitter_search.py` chose the changes."""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -31,9 +31,37 @@ class Preset(NamedTuple):
 
 
 PROBLEMS = {
-    "maze": Preset(Maze.generate, Exploring(), {}),
+    "maze": Preset(
+        Maze.generate,
+        Exploring(),
+        {
+            "tree-supervised": {"leaves": 32},
+            "tree-bellman": {"leaves": 64, "bellman": 30},
+            "tree-advantage": {"leaves": 64, "advantage": 1},
+            "tree-all": {"leaves": 64, "bellman": 1, "advantage": 1},
+            "mart": {"depth": 5, "rate": 0.5},
+            "network": {"hidden": 64, "rate": 0.01},
+            "lp-supervised": {"width": 40},
+            "lp-bellman": {"width": 40},
+            "lp-advantage": {"width": 320},
+            "lp-pairs": {"width": 160},
+        },
+    ),
     "mountain-car": Preset(
-        lambda seed: MountainCar(), Exploring(rounds=12, episodes=64, trails=0, hold=50), {}
+        lambda seed: MountainCar(),
+        Exploring(rounds=12, episodes=64, trails=0, hold=50),
+        {
+            "tree-supervised": {"leaves": 16},
+            "tree-bellman": {"leaves": 64, "bellman": 30},
+            "tree-advantage": {"leaves": 16, "advantage": 1},
+            "tree-all": {"leaves": 16, "bellman": 30, "advantage": 30},
+            "mart": {"depth": 5, "rate": 0.1},
+            "network": {"hidden": 16, "rate": 0.01},
+            "lp-supervised": {"width": 10},
+            "lp-bellman": {"width": 10},
+            "lp-advantage": {"width": 160},
+            "lp-pairs": {"width": 160},
+        },
     ),
 }
 

@@ -62,7 +62,7 @@ def fit(as_json: bool, out: str | None, **options: Any) -> None:
 @click.option(
     "--guide", metavar="FILE.json", show_default="the one shipped", help="From train-guide."
 )
-@number("--repairs", "The most.", "400,000 for 30 jobs, 1.2M for 120")
+@number("--repairs", "The most.", "400,000 for 30 jobs, 1.6M for 120")
 @click.option("--seconds", type=float, help="Search for this long instead.")
 @click.option(
     "--out", metavar="FILE", show_default="runs/schedule-FILE.png", help="The Gantt chart."

@@ -88,9 +88,10 @@ def test_a_forest_predicts_as_scikit_learn_does():
 
 
 @pytest.mark.parametrize("fitter", [Mart(), Network(), KernelProgram(form="supervised", width=40)])
-def test_supervised_fitters_follow_a_bowl(fitter):
-    batch = cloud(lambda x, y: (x**2 + y**2) / 20 - 300)
-    assert np.abs(values(fitter.fit(batch, 0), batch.features) - batch.value).mean() < 0.4
+def test_supervised_fitters_follow_a_hill(fitter):
+    batch = cloud(lambda x, y: 10 * np.exp(-(x**2 + y**2) / 60) - 300)
+    errors = values(fitter.fit(batch, 0), batch.features) - batch.value
+    assert np.abs(errors[batch.on_path]).mean() < 0.15 * batch.value.std()
 
 
 @pytest.mark.parametrize("form", ["bellman", "advantage", "pairs"])

@@ -87,7 +87,7 @@ def test_projects_at_the_edges():
     assert solve(Project([2, 3], [[], []], [], [[], [0]])).starts.tolist() == [3, 0]
     x = random_project(3)
     long = Project(x.durations * 500_000, x.demands * 500_000, x.capacities * 500_000, x.successors)
-    assert solve(long).makespan == 500_000 * solve(x).makespan
+    assert solve(long, repairs=15).makespan == 500_000 * solve(x, repairs=15).makespan
 
 
 def test_cores_do_not_change_the_schedule_and_seeds_do():

@@ -77,6 +77,7 @@ def test_the_tutorial(follow):
         ("other-libraries", "rejax"),
         ("sweeps", "jax"),
         ("maxq", "jax"),
+        ("batch scheduling", "jax"),
         ("planning diagnosis wafers", "jax"),
     ],
 )

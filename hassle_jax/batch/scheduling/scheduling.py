@@ -23,7 +23,7 @@ from hassle_jax.run.programs import cached_on_disk
 
 MOST_REPAIRS = 2 * 10**9
 # From `benchmarks/repair_search.py`
-TEMPERATURES = {"learned": 0.5, "annealing": 1.0, "random": 0.0}
+TEMPERATURES = {"learned": 0.3, "annealing": 10.0, "random": 0.0}
 
 
 class Request(BaseModel):
@@ -92,7 +92,7 @@ def schedule(
         project: A PSPLIB `.sm` file, or a `Project`.
         method: How a repair is chosen: `learned`, `random` or `annealing`.
         guide: A file or a tree from `train_guide`, in place of the one that is shipped.
-        repairs: The most. By default 400,000 for 30 jobs and about 1.2M for 120.
+        repairs: The most. By default 400,000 for 30 jobs and 1.6M for 120.
         seconds: Search for this long instead. The result then depends on the machine.
         temperature: Of the guide's noise or of annealing, in mean durations.
         seed: The same seed and repairs give the same schedule, on any number of cores.

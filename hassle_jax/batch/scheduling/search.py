@@ -1,8 +1,9 @@
 """Episodes of repair, over and over. Each keeps one end of a good schedule and repairs the rest."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -46,9 +47,9 @@ class Found(NamedTuple):
 
 
 def usual_repairs(project: Project) -> int:
-    """About a second's worth of one core for 30 jobs, and five for 120 or more."""
+    """About a second's worth of one core for 30 jobs, and four for 120 or more."""
     resources, jobs = padded_shape(project)
-    return min(12_500 * jobs, 600_000_000 // (resources * jobs))
+    return min(12_500 * jobs, 2**13 * 100_000 // (resources * jobs))
 
 
 def search(
@@ -99,11 +100,16 @@ def search(
     return Found(all_starts(project, np.asarray(_packed(shared[0].jobs, leader.best))), used)
 
 
-_packed = jax.jit(as_one_function(pack))
+def _whole(function: Callable[..., Any]) -> Any:
+    """XLA would sum a vector of over 32 numbers in a tree, which nearly doubles the time."""
+    options = {"xla_disable_hlo_passes": "tree_reduction_rewriter"}
+    return jax.jit(as_one_function(function), compiler_options=options)
 
 
-@jax.jit
-@as_one_function
+_packed = _whole(pack)
+
+
+@_whole
 def _advance(problem: Repairs, chooser: Chooser, chain: Chain, limits: Limits) -> Chain:
     pause = after_reading((problem, chooser, chain, limits), limits.pause)
     return lax.while_loop(
