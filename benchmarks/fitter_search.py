@@ -1,4 +1,4 @@
-"""Tries four or six settings for each fitter.
+"""Tries four settings for each fitter.
 
     python benchmarks/fitter_search.py PROBLEM [FITTER]...
 
@@ -18,8 +18,8 @@ LEAVES = 8, 16, 32, 64
 
 def grid(fitter: str) -> list[dict]:
     if fitter.startswith("lp"):
-        narrow = (10, 20) * (fitter in ("lp-supervised", "lp-bellman"))  # these two fit values
-        return [{"width": x} for x in (*narrow, 40, 80, 160, 320)]
+        narrow = fitter in ("lp-supervised", "lp-bellman")  # they fit values, and not just an order
+        return [{"width": x} for x in ((10, 20, 40, 80) if narrow else (40, 80, 160, 320))]
     if fitter == "mart":
         return [{"depth": x, "rate": y} for x in (3, 5) for y in (0.1, 0.5)]
     if fitter == "network":

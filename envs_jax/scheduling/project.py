@@ -41,7 +41,7 @@ class Project:
             raise InputError(
                 f"Each of the {jobs} jobs needs {len(capacities)} demands and a list of successors."
             )
-        for job, resource in np.argwhere(demands > capacities):
+        for job, resource in np.argwhere((demands > capacities) & (durations[:, None] > 0)):
             raise InputError(
                 f"Job {job + 1} demands {demands[job, resource]} of resource {resource + 1}, "
                 f"whose capacity is {capacities[resource]}. No schedule can exist."

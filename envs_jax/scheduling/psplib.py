@@ -1,6 +1,7 @@
 """PSPLIB's single-mode `.sm` files."""
 
 import re
+from itertools import compress
 from pathlib import Path
 
 from envs_jax.errors import InputError
@@ -25,7 +26,7 @@ def read_project(path: str | Path) -> Project:
 
 def parse_project(text: str, name: str = "project") -> Project:
     """Reads the text of one."""
-    stated, sections = _split(text)
+    stated, kinds, sections = _split(text)
     for title in LINKS, REQUESTS, CAPACITIES:
         if not sections.get(title):
             raise InputError(f"There is no table under {title}, as a PSPLIB .sm file has.")
@@ -44,10 +45,12 @@ def parse_project(text: str, name: str = "project") -> Project:
     if len(sections.get(SUMMARY, ())) > 1 or stated.get("projects", 1) > 1:
         raise InputError("It holds several projects. Only one is supported.")
     (line, capacities), *more = sections[CAPACITIES]
-    jobs, resources = stated.get("jobs", len(sections[LINKS])), len(capacities)
-    spent = stated.get("nonrenewable", 0) + stated.get("doubly", 0)
+    jobs, resources = stated.get("jobsinclsupersourcesink", len(sections[LINKS])), len(capacities)
+    spent = stated.get("nonrenewable", 0) + stated.get("doublyconstrained", 0)
     if more or stated.get("renewable", resources - spent) + spent != resources:
         raise InputError(f"Line {line} alone should hold a capacity for each stated resource.")
+    renewed = [i < resources - spent for i in range(resources)]
+    renewed = [x == "r" for x in kinds] if len(kinds) == resources else renewed
     check_size(jobs, resources)
     for line, row in sections[REQUESTS]:
         if len(row) != 3 + resources or row[1] != 1:
@@ -56,16 +59,16 @@ def parse_project(text: str, name: str = "project") -> Project:
             )
     links, requests = (_by_job(sections[title], title, jobs) for title in (LINKS, REQUESTS))
     # With one mode, a resource that is spent suffices for every schedule or for none.
-    for resource in range(max(resources - spent, 0), resources):
+    for resource in (i for i in range(resources) if not renewed[i]):
         if (total := sum(row[3 + resource] for row in requests)) > capacities[resource]:
             raise InputError(
                 f"The jobs spend {total} of resource {resource + 1}, which is not renewed and "
                 f"has a capacity of {capacities[resource]}. No schedule can exist."
             )
-    kept = max(resources - spent, 0)
     successors = [[job - 1 for job in row[3:]] for row in links]
-    demands = [row[3 : 3 + kept] for row in requests]
-    return Project([row[2] for row in requests], demands, capacities[:kept], successors, name)
+    demands = [list(compress(row[3:], renewed)) for row in requests]
+    capacities = list(compress(capacities, renewed))
+    return Project([row[2] for row in requests], demands, capacities, successors, name)
 
 
 def format_project(x: Project) -> str:
@@ -94,24 +97,26 @@ def format_project(x: Project) -> str:
     return "\n".join(lines)
 
 
-def _split(text: str) -> tuple[dict[str, int], dict[str, Rows]]:
-    """The counts that the head of the file states, and the numbers under each title."""
+def _split(text: str) -> tuple[dict[str, int], list[str], dict[str, Rows]]:
+    """The stated counts, the resources' letters in a header, and the numbers under each title."""
     titles = {_letters(x): x for x in (LINKS, REQUESTS, CAPACITIES, SUMMARY)}
-    stated, sections, title = {}, dict[str, Rows](), None
+    stated, kinds, sections, title = {}, list[str](), dict[str, Rows](), None
     for number, line in enumerate(text.splitlines(), 1):
         words = line.replace(",", " ").replace(";", " ").lower().split()
         if _letters(line) in titles:
             if (title := titles[_letters(line)]) in sections:
                 raise InputError(f"Line {number} opens {title} a second time.")
             sections[title] = []
-        elif found := re.match(r"(?:- ?)?([a-z]+)[^:]*: ?(\d{1,9})\b", " ".join(words)):
-            stated[found[1]] = int(found[2])
+        elif found := re.match(r"(\D+): ?(\d{1,9})\b", " ".join(words)):
+            stated[_letters(found[1])] = int(found[2])
         elif title and words and re.match(r"[-+.]?\d", words[0]):
             for word in words:
                 if not re.fullmatch(r"[0-9]{1,18}", word):
                     raise InputError(f"Line {number}: {word[:20]!r} is not a whole number from 0.")
             sections[title].append((number, list(map(int, words))))
-    return stated, sections
+        elif title in (REQUESTS, CAPACITIES):
+            kinds = re.findall(r"\b([rnd]) ?\d+\b", " ".join(words)) or kinds
+    return stated, kinds, sections
 
 
 def _letters(line: str) -> str:

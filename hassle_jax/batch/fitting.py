@@ -103,7 +103,8 @@ def fit_values(
     fitter = named_fitter(fitter.lower(), changes) if isinstance(fitter, str) else fitter
     groups = {"explore": exploring} | ({"fitter": fitter} if isinstance(fitter, BaseModel) else {})
     chosen: dict[str, Any] = {"fitter": fitter} | override(groups, settings or {})
-    exploring, starts = chosen["explore"], _starts(problem, starts)
+    with cached_on_disk():
+        exploring, starts = chosen["explore"], _starts(problem, starts)
     if (steps := problem.horizon * len(starts) * exploring.lanes) > MOST_STEPS:
         raise InputError(
             f"A round could take {steps:,} steps, and the limit is {MOST_STEPS:,}. "
@@ -119,8 +120,18 @@ def fit_values(
 
 
 def _starts(problem: Problem, given: Sequence[int] | None) -> list[int]:
-    spread = [(2 * i + 1) * problem.starts // (2 * TRAINING_STARTS) for i in range(TRAINING_STARTS)]
+    """Of those from which there is something to do."""
+    (usable,) = np.nonzero(_can_act(problem, np.arange(problem.starts, dtype=np.int32)))
+    middles = np.arange(1, 2 * TRAINING_STARTS, 2) * len(usable) // (2 * TRAINING_STARTS)
+    spread = usable[middles].tolist() if len(usable) else [0]
     starts = validate(Request, {"starts": spread if given is None else given, "seed": 0}).starts
     if max(starts) >= problem.starts:
         raise InputError(f"There is no start {max(starts)}. They are 0 to {problem.starts - 1}.")
+    for start in np.setdiff1d(starts, usable):
+        raise InputError(f"No action is allowed at start {start}, so it cannot be trained from.")
     return sorted(set(starts))
+
+
+@jax.jit
+def _can_act(problem: Problem, numbers: jax.Array) -> jax.Array:
+    return jax.vmap(lambda x: problem.options(problem.start(x)).allowed.any())(numbers)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from pydantic import Field
 
+from envs_jax.errors import InputError
 from envs_jax.paths.interface import Problem
 from envs_jax.settings import Fraction, Settings
 from hassle_jax.batch.exploration import OVER, Plan, Step, explore
@@ -73,6 +74,8 @@ def rounds(
             batch, began = Batch.join(batches), perf_counter()
             guide = jax.block_until_ready(fitter.fit(batch, seed))
             seconds = perf_counter() - began
+            if any(np.isnan(x).any() for x in jax.tree.leaves(guide)):
+                raise InputError("The fit gave NaN. Check the features and the fitter's settings.")
             batches = list(pool.map(Scout.explore, scouts, [guide] * len(scouts)))
             greedy, known = np.mean([(x.greedy, x.known) for x in scouts], axis=0).tolist()
             yield Round(guide, greedy, known, len(batch.best), seconds)

@@ -9,6 +9,7 @@ import numpy as np
 from envs_jax.paths import Maze
 from envs_jax.scheduling import Project, random_project
 from hassle_jax.batch.fitting import Fitted, fit_values
+from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.presets import FITTERS
 from hassle_jax.batch.scheduling.scheduling import schedule
 from hassle_jax.batch.scheduling.training import train_guide
@@ -22,7 +23,12 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in 
 }
 JOBS, PROJECTS = (30, 120), 3  # of each size, for each seed
 BUDGETS, LONGEST = [1_000, 3_000, 10_000, 30_000], 300_000
-CASES = 200  # for the guides that are trained here
+LESSONS = 60  # projects for each of the guides that are trained here
+TERMS: dict[str, dict[str, Any]] = {
+    "none": {"fitter.advantage": 0},
+    "one-sided": {"fitter.advantage": 1, "fitter.leads": False},
+    "two-sided": {},
+}
 
 
 def run(seeds: range, device: str, cores: int | None) -> Iterator[Results]:
@@ -99,10 +105,12 @@ def _repairs(seeds: range, device: str, cores: int | None) -> Results:
             [schedule(x, cores=cores, progress=False, **options).makespan for x in projects]
         )
 
-    train = partial(
-        train_guide, cases=CASES, seed=seeds[0], device=device, cores=cores, progress=False
-    )
-    guides = {"with": train().guide, "without": train(settings={"fitter.advantage": 0}).guide}
+    def guide(seed: int, changes: dict[str, Any]) -> ObliqueTree:
+        lessons = [random_project(LESSONS * seed + i) for i in range(LESSONS)]
+        options: dict[str, Any] = {"device": device, "cores": cores, "progress": False}
+        options["settings"] = changes | {"explore.rounds": 5}
+        return train_guide(lessons, cases=2 * LESSONS, seed=seed, **options).guide
+
     excess, measures, table = (
         {},
         {},
@@ -119,12 +127,15 @@ def _repairs(seeds: range, device: str, cores: int | None) -> Results:
         measures[f"excess {jobs}"] = mean(each["learned"][:, -1])
         for name in "random", "annealing":
             measures[f"over {name} {jobs}"] = mean((each[name] - each["learned"]).mean(axis=1))
-        worth = {
-            name: makespans(projects, guide=x, repairs=BUDGETS[1]) for name, x in guides.items()
-        }
-        measures[f"advantage {jobs}"] = mean((worth["without"] - worth["with"]) / best)
         table += [
             [str(jobs), f"{budget:,}", *(f"{x[:, i].mean():.2%}" for x in each.values())]
             for i, budget in enumerate(BUDGETS)
         ]
+    # On the largest projects, with a guide of each kind for each seed
+    worth = {
+        name: np.array([makespans(projects, guide=guide(x, y), repairs=BUDGETS[1]) for x in seeds])
+        for name, y in TERMS.items()
+    }
+    for name in "one-sided", "two-sided":
+        measures[name] = mean(((worth["none"] - worth[name]) / best).mean(axis=1))
     return Results(measures, "repairs", figures.repairs(BUDGETS, excess), table)

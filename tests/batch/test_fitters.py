@@ -87,7 +87,7 @@ def test_a_forest_predicts_as_scikit_learn_does():
     np.testing.assert_allclose(values(export(model), batch.features + 0.3), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("fitter", [Mart(), Network(), KernelProgram(form="supervised", width=40)])
+@pytest.mark.parametrize("fitter", [Mart(), Network(), KernelProgram(form="supervised", width=10)])
 def test_supervised_fitters_follow_a_hill(fitter):
     batch = cloud(lambda x, y: 10 * np.exp(-(x**2 + y**2) / 60) - 300)
     errors = values(fitter.fit(batch, 0), batch.features) - batch.value

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import product
 
 import jax
@@ -87,6 +88,13 @@ def test_an_episode_leaves_its_path_by_another_allowed_action():
         assert trail.actions[:2].tolist() == [UP, EAST]  # up again would leave the maze
 
 
+def test_a_network_copes_when_every_action_ends_the_episode():
+    done = hassle_jax.fit_values(Maze(TINY.rewards[2:]), "network", settings={"explore.rounds": 1})
+    assert done.returns.tolist() == [9, 9, 3]
+    with pytest.raises(hassle_jax.InputError, match="No action is allowed at start 0"):
+        hassle_jax.fit_values(Maze(TINY.rewards[3:]))
+
+
 @pytest.mark.once
 def test_the_advantage_program_solves_the_maze_from_three_starts(cli):
     done = json.loads(cli("fit maze --seed 1 --json").stdout)
@@ -102,14 +110,22 @@ def test_the_study_judges_every_claim(cli, monkeypatch):
         for name in ("maze", "mountain-car")
     }
     assert done["mountain-car"].returns.mean() > -250
-    monkeypatch.setattr(study, "fit_values", lambda problem, *_, **__: done[problem])
-    monkeypatch.setattr(study, "train_guide", lambda **_: type("Shipped", (), {"guide": None}))
-    monkeypatch.setattr(study, "random_project", lambda seed, _, f=study.random_project: f(seed))
+
+    def fit(problem, fitter, settings, **_):
+        bonus = {"tree-advantage": 3, "tree-all": 4}.get(fitter, 0) - len(settings)
+        return replace(done[problem], returns=done[problem].returns + bonus)
+
+    monkeypatch.setattr(study, "fit_values", fit)
+    monkeypatch.setattr(study, "LESSONS", 0)
+    monkeypatch.setattr(study, "train_guide", lambda *_, **__: type("Shipped", (), {"guide": None}))
+    monkeypatch.setattr(study, "random_project", lambda seed, *_, f=study.random_project: f(seed))
     monkeypatch.setattr(study, "BUDGETS", [50, 100])
     monkeypatch.setattr(study, "LONGEST", 1000)
     report = hassle_jax.reproduce("batch-rl", seeds=6, progress=False)
     found = {x.id: x for x in report.claims}
     assert found["lp-advantage"].value == pytest.approx(done["maze"].regret)
+    saved = [found[f"{x}-car"].value for x in ("advantage", "advantage-best", "hyperplanes")]
+    assert saved == pytest.approx([3, -1, 1])
     assert found["beats-random-30"].value > 0
     assert found["maze-optimum"].verdict == "not reproduced"
     assert {x.stem for x in report.folder.glob("*.png")} == {"maze", "mountain-car", "repairs"}

@@ -91,8 +91,15 @@ def test_a_bad_file_names_its_fault(old, new, message):
         parse_project(TEXT.replace(old, new))
 
 
-def test_a_resource_that_is_spent_suffices_or_not():
-    text = TEXT.replace("2   R", "1   R").replace("0   N", "1   N")
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT.replace("2   R", "1   R").replace("0   N", "1   N").replace("R 1 R 2", "men fuel"),
+        TEXT[TEXT.index("PREC") :].replace("R 2", "N 1"),
+        "- non-renewable: 1\nJobs done: 1\n" + TEXT[TEXT.index("PREC") :].replace("R 1 R 2", ""),
+    ],
+)
+def test_a_resource_that_is_spent_suffices_or_not(text):
     assert parse_project(text).capacities.tolist() == [3]
     with pytest.raises(InputError, match="spend 2 of resource 2"):
         parse_project(text.replace("3 1 5 2 0", "3 1 5 2 1"))
@@ -114,7 +121,7 @@ def test_the_checker(starts, faults):
 
 
 def test_a_job_without_length_takes_no_room_but_keeps_its_links():
-    x = Project([4, 0, 1], [[1], [1], [0]], [1], [[], [2], []])
+    x = Project([4, 0, 1], [[1], [7], [0]], [1], [[], [2], []])
     assert not violations(x, [0, 2, 2])
     assert violations(x, [0, 2, 1])
 

@@ -11,6 +11,7 @@ from envs_jax.scheduling import Project, format_project, random_project, violati
 from envs_jax.scheduling.jobs import NEVER, all_starts
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.repair import Repairs, utilisation
+from hassle_jax.batch.scheduling import search
 
 
 def odd_project(seed, jobs):
@@ -96,6 +97,25 @@ def test_cores_do_not_change_the_schedule_and_seeds_do():
         solve(x, **y).starts.tolist() for y in ({"cores": 1}, {"cores": 2}, {"seed": 1})
     )
     assert one == two != other
+
+
+def test_a_time_limit_is_filled_and_kept(monkeypatch):
+    clock = [0.0]
+
+    def attempt(repairs):
+        clock[0] += repairs / 1e5
+        return search.Found(None, repairs, makespan=-repairs, optimal=False)
+
+    monkeypatch.setattr(search, "perf_counter", lambda: clock[0])
+    found = search.search_for(2, 10**9, attempt)
+    assert 1.9 < clock[0] < 2.001
+    assert -found.makespan > 0.75 * found.repairs
+    assert search.search_for(2, 500, attempt).repairs == 500
+
+
+def test_a_wide_project_compiles_too():
+    x = Project([1] * 250, np.ones((250, 16)), [2] * 16, [[]] * 250)
+    assert solve(x, repairs=10).makespan == 125
 
 
 def test_the_shipped_guide_beats_blind_repair():

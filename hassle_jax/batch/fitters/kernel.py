@@ -16,7 +16,7 @@ from envs_jax.settings import Positive, Settings
 from hassle_jax.batch.interface import Batch, Errors, backups
 
 BLOCK = 128  # support vectors are padded to a multiple, so that exploration is seldom compiled anew
-FAINT = 1e-5  # smaller kernel values count as 0: solvers go wrong on rows of widely unlike sizes
+FAINT = 1e-4  # smaller kernel values count as 0: solvers go wrong on rows of widely unlike sizes
 MOST_CENTRES = 1_000
 
 
@@ -80,7 +80,7 @@ class KernelProgram(Settings):
 
     def _centres(self, points: np.ndarray) -> np.ndarray:
         """States on best paths, at most one in each cube. Closer kernels would add nothing."""
-        side = self.width**0.5 / 2
+        side = 0.8 * self.width**0.5
         while len(kept := np.unique(points // side, axis=0, return_index=True)[1]) > MOST_CENTRES:
             side *= 1.25
         return points[kept]
@@ -110,7 +110,9 @@ def solve(rows: np.ndarray, offset: np.ndarray, one_sided: np.ndarray, c: float)
     if not rows.size:
         return np.zeros(centres)
     bounds = np.column_stack([np.where(one_sided, 0, -c), np.full(len(rows), c)])
-    for method in "highs-ds", "highs-ipm":
+    # The simplex method is the quicker unless many of the constraints are equations.
+    methods = "highs-ds", "highs-ipm"
+    for method in methods if one_sided.all() else methods[::-1]:
         dual = linprog(
             -offset,
             csc_array(-rows.T),

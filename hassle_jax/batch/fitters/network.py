@@ -11,7 +11,6 @@ import optax
 from jax import Array, lax
 from pydantic import Field
 
-from envs_jax.settings import Positive
 from hassle_jax.batch.fitters.squares import Squares
 from hassle_jax.batch.interface import NOTHING, Batch, Errors
 from hassle_jax.batch.perceptron import Perceptron
@@ -22,10 +21,13 @@ MINIBATCH = 128
 class Network(Squares):
     hidden: Annotated[int, Field(ge=1, le=1_024, description="Units.")] = 32
     steps: Annotated[int, Field(ge=1, le=100_000, description="Of Adam, in each fit.")] = 2_000
-    rate: Annotated[Positive, Field(description="At first; it falls to 0.")] = 0.03
+    rate: Annotated[float, Field(gt=0, le=1, description="At first; it falls to 0.")] = 0.03
 
     def fit(self, batch: Batch, seed: int) -> Perceptron:
         x, centre, level = self.errors(batch), batch.features.mean(axis=0), batch.value.mean()
+        if not len(x.first):
+            units = np.zeros(self.hidden, np.float32)
+            return Perceptron._make([np.outer(units, np.float32(centre)), units, units, units[0]])
         spread, scale = batch.features.std(axis=0), batch.value.std() or 1
         spread[spread < 1e-6] = 1
         # The network sees inputs and values with a mean of 0 and a spread of 1.

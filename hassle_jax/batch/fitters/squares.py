@@ -4,14 +4,16 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from envs_jax.settings import NonNegative, Settings
+from envs_jax.settings import Settings
 from hassle_jax.batch.interface import Batch, Errors
+
+Weight = Annotated[float, Field(ge=0, le=1e6, description="The weight of that error.")]
 
 
 class Squares(Settings):
-    supervised: Annotated[NonNegative, Field(description="The weight of that error.")] = 1
-    bellman: Annotated[NonNegative, Field(description="The weight of that error.")] = 0
-    advantage: Annotated[NonNegative, Field(description="The weight of that error.")] = 0
+    supervised: Weight = 1
+    bellman: Weight = 0
+    advantage: Weight = 0
     leads: Annotated[
         bool,
         Field(description="The best action should lead by its known gap, and not merely lead."),

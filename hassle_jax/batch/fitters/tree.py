@@ -91,7 +91,10 @@ def _least_squares(
     # Newton's method: each step is least squares over the errors that count at present.
     for _ in range(NEWTON_STEPS if errors.one_sided.any() else 1):
         weighted = (slopes * (errors.weight * errors.counts(after))[..., None]).mT
-        w = -np.linalg.solve(weighted @ slopes + ridge, weighted @ before[:, None])
+        curvature = weighted @ slopes
+        w = -np.linalg.solve(
+            curvature + ridge * (1 + 1e-10 * curvature.max()), weighted @ before[:, None]
+        )
         after = before + (slopes @ w)[..., 0]
         better = (loss := errors.loss(after)) < least
         best[better], least[better] = w[better, :, 0], loss[better]

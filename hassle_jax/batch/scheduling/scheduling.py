@@ -1,7 +1,7 @@
 """From a project to a schedule that has been checked."""
 
-import math
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -15,7 +15,7 @@ from envs_jax.scheduling import Project, read_project, violations
 from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Learned, Random
 from hassle_jax.batch.scheduling.guides import SHIPPED, read_guide
-from hassle_jax.batch.scheduling.search import search, usual_repairs
+from hassle_jax.batch.scheduling.search import search, search_for, usual_repairs
 from hassle_jax.report.saving import save_picture
 from hassle_jax.report.text import aligned
 from hassle_jax.run.placement import Placement
@@ -93,7 +93,7 @@ def schedule(
         method: How a repair is chosen: `learned`, `random` or `annealing`.
         guide: A file or a tree from `train_guide`, in place of the one that is shipped.
         repairs: The most. By default 400,000 for 30 jobs and 1.6M for 120.
-        seconds: Search for this long instead. The result then depends on the machine.
+        seconds: Search for up to about this long instead. The result depends on the machine.
         temperature: Of the guide's noise or of annealing, in mean durations.
         seed: The same seed and repairs give the same schedule, on any number of cores.
         cores, progress: As for `train`. Up to four cores are used.
@@ -106,12 +106,15 @@ def schedule(
         _chooser(method, guide, x.temperature),
         Placement.choose("cpu", cores=cores).cores,
     )
-    most = x.repairs or (MOST_REPAIRS if x.seconds else usual_repairs(project))
+    attempt = partial(search, project, chooser, seed=x.seed, cores=cores, progress=progress)
     with cached_on_disk():
-        found = search(project, chooser, most, x.seconds or math.inf, x.seed, cores, progress)
+        if x.seconds:
+            found = search_for(x.seconds, x.repairs or MOST_REPAIRS, attempt)
+        else:
+            found = attempt(x.repairs or usual_repairs(project, chooser))
     for fault in violations(project, found.starts.tolist()):
         raise AssertionError(f"The search gave an infeasible schedule, which is a bug. {fault}")
-    return Schedule(project, *found, perf_counter() - began)
+    return Schedule(project, found.starts, found.repairs, perf_counter() - began)
 
 
 def _chooser(method: str, guide: str | Path | ObliqueTree | None, temperature: float) -> Chooser:

@@ -19,7 +19,7 @@ from envs_jax.scheduling.jobs import NEVER, all_starts, padded_shape
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.project import Project
 from envs_jax.scheduling.repair import Draft, Repairs, draft
-from hassle_jax.batch.scheduling.choosers import Chooser, Stage
+from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Stage
 
 CHAINS = 4  # fixed, so that the result does not depend on the cores
 WORK = 2**22  # of one compiled call: repairs, times jobs, times resources
@@ -44,60 +44,59 @@ class Limits(NamedTuple):
 class Found(NamedTuple):
     starts: np.ndarray
     repairs: int
+    makespan: int
+    optimal: bool  # it meets the lower bound
 
 
-def usual_repairs(project: Project) -> int:
+def usual_repairs(project: Project, chooser: Chooser) -> int:
     """About a second's worth of one core for 30 jobs, and four for 120 or more."""
     resources, jobs = padded_shape(project)
-    return min(12_500 * jobs, 2**13 * 100_000 // (resources * jobs))
+    cost = resources * jobs * (1 + jobs // 12 if isinstance(chooser, Annealing) else 1)
+    return min(12_500 * jobs, 2**13 * 100_000 // cost)
+
+
+def search_for(seconds: float, most: int, attempt: Callable[[int], Found]) -> Found:
+    """Compiled code cannot read a clock. So ever longer searches time it, and the last fills up."""
+    best, repairs = attempt(1), 1  # this one compiles
+    end, used = perf_counter() + seconds, 1
+    while not best.optimal and (repairs := min(repairs, most - used)) > 0:
+        began, found = perf_counter(), attempt(repairs)
+        best, used = min(best, found, key=lambda x: x.makespan), used + found.repairs
+        if (room := (end - perf_counter()) / (perf_counter() - began)) < 1:
+            break
+        repairs = int(repairs * min(room, 8))
+    return best._replace(repairs=used)
 
 
 def search(
-    project: Project,
-    chooser: Chooser,
-    repairs: int,
-    seconds: float,
-    seed: int,
-    cores: int,
-    progress: bool,
+    project: Project, chooser: Chooser, repairs: int, seed: int, cores: int, progress: bool
 ) -> Found:
-    """Stops at either limit, or at the lower bound."""
+    """Stops early at the lower bound."""
     problem, bound = Repairs.of(project), project.lower_bound
     head = problem.jobs.head
-    count = min(
-        CHAINS, 1 + 8 * repairs // len(head) ** 2
-    )  # each should have time for some episodes
+    count = min(CHAINS, 1 + 8 * repairs // len(head) ** 2)  # each needs time for some episodes
     each, words = repairs // count, np.random.SeedSequence(seed).generate_state(count)
     chains = [Chain._make([head, head, np.int32(NEVER), np.int32(0), x]) for x in words]
     shared = jax.device_put((problem, chooser), jax.local_devices(backend="cpu")[0])
     advance = _advance.lower(*shared, chains[0], Limits(*np.zeros(3, np.int32))).compile()
-    stride, began = WORK // problem.jobs.demand.size, perf_counter()
-    with (
-        ThreadPoolExecutor(cores) as pool,
-        tqdm(
-            total=repairs,
-            unit=" repairs",
-            unit_scale=True,
-            delay=2,
-            leave=False,
-            disable=not progress,
-        ) as bar,
-    ):
+    stride = WORK // problem.jobs.demand.size
+    bar = tqdm(
+        total=repairs, unit=" repairs", unit_scale=True, delay=2, leave=False, disable=not progress
+    )
+    with bar, ThreadPoolExecutor(cores) as pool:
         for pause in range(stride, each + stride, stride):
-            limits = Limits._make(map(np.int32, [min(pause, each), each, bound]))
-            chains = list(
-                pool.map(
-                    lambda x, y: jax.device_get(advance(*shared, x, y)), chains, [limits] * count
-                )
-            )
+            limits = [Limits._make(map(np.int32, [min(pause, each), each, bound]))] * count
+            chains = list(pool.map(lambda *x: jax.device_get(advance(*shared, *x)), chains, limits))
             leader, used = (
                 min(chains, key=lambda x: x.makespan),
                 sum(int(x.repairs) for x in chains),
             )
             bar.update(used - bar.n)
-            if leader.makespan <= bound or perf_counter() - began >= seconds:
+            if leader.makespan <= bound:
                 break
-    return Found(all_starts(project, np.asarray(_packed(shared[0].jobs, leader.best))), used)
+    starts = all_starts(project, np.asarray(_packed(shared[0].jobs, leader.best)))
+    makespan = int((starts + project.durations).max())
+    return Found(starts, used, makespan, makespan == bound)
 
 
 def _whole(function: Callable[..., Any]) -> Any:

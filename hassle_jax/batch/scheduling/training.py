@@ -30,6 +30,7 @@ FITTER = Tree(leaves=1, advantage=1_000, leads=True)
 EXPLORING = Exploring(rounds=8, episodes=48, trails=0, memory=7, epsilon=0, hold=1, adopt=False)
 CASES, MOST_JOBS = 400, 319
 HELD_OUT, TRIAL = 40, 5_000  # the most projects, and the repairs for each
+Source = str | Path | Sequence[str | Path | Project] | None
 
 
 class Request(BaseModel):
@@ -62,7 +63,7 @@ class TrainedGuide:
 
 
 def train_guide(
-    projects: str | Path | Sequence[Project] | None = None,
+    projects: Source = None,
     *,
     out: str | Path | None = None,
     cases: int | None = None,
@@ -75,8 +76,8 @@ def train_guide(
     """Learns a value function that guides repairs. The defaults make the one that is shipped.
 
     Args:
-        projects: A folder of `.sm` files, or projects. By default 240 generated ones of 30 and 60
-            jobs. A fifth, up to 40, is held out.
+        projects: A folder of `.sm` files, or a list of files or projects. By default 240 generated
+            ones of 30 and 60 jobs. A fifth, up to 40, is held out.
         out: The JSON file to write. Only another guide is overwritten.
         cases: How many problems are made of them: forwards, backwards, and then with jobs delayed
             at random. By default 400, or fewer past 60 jobs.
@@ -115,18 +116,18 @@ def train_guide(
     return TrainedGuide(guide, used, held_out, excess)
 
 
-def _gather(source: str | Path | Sequence[Project] | None) -> list[Project]:
+def _gather(source: Source) -> list[Project]:
     if source is None:
         return [random_project(seed, jobs) for jobs in (30, 60) for seed in range(120)]
     if isinstance(source, str | Path):
-        files = Path(source).expanduser().glob("**/[!.]*.[sS][mM]")
-        if not (found := list(map(read_project, sorted(files)))):
+        if not (files := sorted(Path(source).expanduser().glob("**/[!.]*.[sS][mM]"))):
             raise InputError(f"{source} is not a folder with .sm files in it.")
-        source = found
-    for x in source:
+        source = files
+    projects = [x if isinstance(x, Project) else read_project(x) for x in source]
+    for x in projects:
         if np.count_nonzero(x.durations) > MOST_JOBS:
             raise InputError(f"{x.name} has over {MOST_JOBS} jobs. Train on smaller projects.")
-    return list(source)
+    return projects
 
 
 def _needs_repair(x: Project) -> bool:
