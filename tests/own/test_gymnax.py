@@ -63,6 +63,7 @@ def test_the_office_under_gymnax_is_the_office():
 
 
 @pytest.mark.once
+@pytest.mark.long
 def test_rejax_s_ppo_learns_the_office():
     from envs_jax.gymnax import OfficeEnv
 

@@ -139,6 +139,7 @@ def test_bad_input_in_one_process_ends_the_other(start):
 
 
 @pytest.mark.parametrize("study", ["lockstep"], indirect=True)
+@pytest.mark.long
 def test_lockstep_resumes_on_another_number_of_devices(study, start, tmp_path):
     await_checkpoint(tmp_path, child := start(devices=2))
     child.kill()
