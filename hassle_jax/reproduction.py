@@ -128,7 +128,9 @@ def _study(
     progress: bool,
 ) -> tuple[Part, list[Finding]]:
     measures, tables = dict[str, Estimate](), {}
-    stages = import_module(f"hassle_jax.studies.{x.study}").run(extent.seed_range, device, cores)
+    stages = import_module(f"hassle_jax.studies.{x.study}").run(
+        extent.seed_range, device, cores, progress
+    )
     for found in tqdm(stages, name, len(x.captions), unit=" figures", disable=not progress):
         measures |= found.measures
         style.save_for_print(found.figure, path / found.stem)

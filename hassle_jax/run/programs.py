@@ -220,6 +220,9 @@ def cached_on_disk() -> Iterator[None]:
 
 
 def _configure(options: Mapping[str, Any]) -> None:
+    # So threads may enter `cached_on_disk` while another holds it.
+    if all(getattr(jax.config, name) == value for name, value in options.items()):
+        return
     for name, value in options.items():
         jax.config.update(name, value)
     compilation_cache.reset_cache()

@@ -1,10 +1,11 @@
 """The measures and figures of `reproduce batch-rl`."""
 
 from collections.abc import Iterator
-from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
+from tqdm.contrib.concurrent import thread_map
 
 from envs_jax.paths import Maze
 from envs_jax.scheduling import Project, random_project
@@ -15,6 +16,8 @@ from hassle_jax.batch.scheduling.scheduling import schedule
 from hassle_jax.batch.scheduling.training import train_guide
 from hassle_jax.report import batch as figures
 from hassle_jax.report.statistics import Estimate, mean
+from hassle_jax.run.placement import Placement
+from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.studies import Results, certain
 
 VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in FITTERS} | {
@@ -31,15 +34,23 @@ TERMS: dict[str, dict[str, Any]] = {
 }
 
 
-def run(seeds: range, device: str, cores: int | None) -> Iterator[Results]:
-    fit = partial(fit_values, device=device, progress=False)
-    for problem, stage in ("maze", _maze), ("mountain-car", _mountain_car):
-        yield stage(
-            {
-                name: [fit(problem, fitter, settings=changes, seed=seed) for seed in seeds]
-                for name, (fitter, changes) in VARIANTS.items()
-            }
+def run(seeds: range, device: str, cores: int | None, progress: bool) -> Iterator[Results]:
+    def fit(job: tuple[str, str, int]) -> Fitted:
+        problem, (fitter, changes), seed = job[0], VARIANTS[job[1]], job[2]
+        return fit_values(
+            problem, fitter, settings=changes, seed=seed, device=device, progress=False
         )
+
+    threads = Placement.choose(device, cores=cores).cores
+    for problem, stage in ("maze", _maze), ("mountain-car", _mountain_car):
+        jobs = list(product([problem], VARIANTS, seeds))
+        with cached_on_disk():
+            done = iter(
+                thread_map(
+                    fit, jobs, max_workers=threads, desc=problem, leave=False, disable=not progress
+                )
+            )
+        yield stage({name: [next(done) for _ in seeds] for name in VARIANTS})
     yield _repairs(seeds, device, cores)
 
 

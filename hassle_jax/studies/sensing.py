@@ -26,7 +26,7 @@ SIDE, EPISODES = 16, 256
 SHARES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1]  # of the states, as centres
 
 
-def run(seeds: range, device: str, cores: int | None) -> Iterator[Results]:
+def run(seeds: range, device: str, cores: int | None, progress: bool) -> Iterator[Results]:
     planner = partial(plan, seed=seeds[0], device=device, cores=cores, progress=False)
     yield _skier(planner)
     yield _policies(planner, seeds)

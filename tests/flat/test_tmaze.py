@@ -22,7 +22,10 @@ def test_the_rules(cue, view, last):
     assert ends == (False,) * 5 + (True,)
 
 
-@pytest.mark.parametrize(("length", "steps", "solved"), [(10, 1_200_000, 3), (50, 6_000_000, 1)])
+@pytest.mark.parametrize(
+    ("length", "steps", "solved"),
+    [(10, 1_200_000, 3), pytest.param(50, 6_000_000, 1, marks=pytest.mark.long)],
+)
 def test_rl_lstm_remembers_the_cue(length, steps, solved):
     """Guessing earns 1.95. Which runs solve the long maze in time depends on rounding."""
     env = TMaze(length)
