@@ -11,7 +11,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from measuring import Unavailable, child, medians, table
+from measuring import Unavailable, child, table
 
 import hassle_jax
 from envs_jax.compiling import as_one_function
@@ -85,12 +85,9 @@ def commands() -> str:
 
 
 def _row(label: str, arguments: tuple, folder: str) -> str:
-    def measure() -> tuple[float, float, float]:
-        cache = tempfile.mkdtemp(dir=folder)
-        first, later = (child(*arguments, cache=cache) for _ in range(2))
-        return first["seconds"], later["seconds"], first["mb"]
-
-    return "{} | {:.1f} | {:.1f} | {:,.0f}".format(label, *medians(measure))
+    cache = tempfile.mkdtemp(dir=folder)
+    first, later = (child(*arguments, cache=cache) for _ in range(2))
+    return f"{label} | {first['seconds']:.1f} | {later['seconds']:.1f} | {first['mb']:,.0f}"
 
 
 def _sets() -> dict[str, tuple[list[Project], np.ndarray, np.ndarray]]:

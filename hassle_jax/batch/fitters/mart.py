@@ -4,10 +4,11 @@ from typing import Annotated, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from pydantic import Field
 from sklearn.ensemble import GradientBoostingRegressor
 
+from envs_jax.arrays import read
 from envs_jax.paths.interface import Options
 from envs_jax.settings import Settings
 from hassle_jax.batch.interface import Batch, backups
@@ -21,12 +22,19 @@ class Forest(NamedTuple):
     leaves: Array  # f32[trees, 2 ** depth]
 
     def values(self, features: Array) -> Array:
-        (trees, width), x = self.leaves.shape, jnp.asarray(features)
-        node = jnp.ones((trees, x.shape[1]), jnp.int32)
-        for _ in range(width.bit_length() - 1):
-            feature, threshold = (jnp.take_along_axis(y, node, axis=1) for y in self[:2])
-            node = 2 * node + (jnp.take_along_axis(x, feature, axis=0) > threshold)
-        return jnp.take_along_axis(self.leaves, node - width, axis=1).sum(axis=0)
+        x = jnp.asarray(features)
+
+        # Every node is tested. On a CPU that is quicker than looking up the one that counts.
+        def one(tree: Forest) -> Array:
+            def below(node: int) -> Array:
+                if node >= len(tree.leaves):
+                    return tree.leaves[node - len(tree.leaves)]
+                above = read(x, tree.feature[node]) > tree.threshold[node]
+                return jnp.where(above, below(2 * node + 1), below(2 * node))
+
+            return below(1)
+
+        return lax.map(one, self).sum(axis=0)
 
     def scores(self, options: Options) -> Array:
         return backups(options, self.values(options.features))
@@ -34,7 +42,7 @@ class Forest(NamedTuple):
 
 class Mart(Settings):
     trees: Annotated[int, Field(ge=1, le=10_000)] = 60
-    depth: Annotated[int, Field(ge=1, le=8, description="Of each.")] = 3
+    depth: Annotated[int, Field(ge=1, le=6, description="Of each.")] = 3
     rate: Annotated[float, Field(gt=0, le=1, description="The share of each that is added.")] = 0.3
 
     def fit(self, batch: Batch, seed: int) -> Forest:
