@@ -108,10 +108,8 @@ def _each_apart(
     if seeds == 1:
         raise InputError("Some of the experiments need at least two seeds.")
     for name in whole.parts:
-        path, length = (
-            None if out is None else root / known[name].folder,
-            None if known[name].study else steps,
-        )
+        path = None if out is None else root / known[name].folder
+        length = None if known[name].study else steps
         report = reproduce(name, seeds=seeds, steps=length, out=path, **options)
         joint.claims += report.claims
         joint.parts += report.parts

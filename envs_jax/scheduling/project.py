@@ -1,7 +1,7 @@
 """A resource-constrained project with one mode for each job."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -52,8 +52,8 @@ class Project:
                 "Use a larger unit."
             )
         after = tuple(tuple(sorted(set(_whole("successors", x).tolist()))) for x in successors)
-        fields = durations, demands, capacities, after, name, _in_order(after)
-        self.__dict__.update(zip(self.__annotations__, fields, strict=True))
+        values = durations, demands, capacities, after, name, _in_order(after)
+        self.__dict__.update(zip((x.name for x in fields(self)), values, strict=True))
 
     @cached_property
     def lags(self) -> np.ndarray:

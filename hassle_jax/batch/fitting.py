@@ -24,7 +24,6 @@ from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
 
 TRAINING_STARTS = 3
-MOST_STEPS = 2 * 10**7  # of one round
 
 
 class Request(BaseModel):
@@ -103,14 +102,8 @@ def fit_values(
     fitter = named_fitter(fitter.lower(), changes) if isinstance(fitter, str) else fitter
     groups = {"explore": exploring} | ({"fitter": fitter} if isinstance(fitter, BaseModel) else {})
     chosen: dict[str, Any] = {"fitter": fitter} | override(groups, settings or {})
-    with cached_on_disk():
-        exploring, starts = chosen["explore"], _starts(problem, starts)
-    if (steps := problem.horizon * len(starts) * exploring.lanes) > MOST_STEPS:
-        raise InputError(
-            f"A round could take {steps:,} steps, and the limit is {MOST_STEPS:,}. "
-            "Use fewer starts, or lower explore.episodes."
-        )
     with cached_on_disk(), jax.default_device(Placement.choose(device).devices[0]):
+        exploring, starts = chosen["explore"], _starts(problem, starts)
         each = rounds([problem], starts, chosen["fitter"], exploring, seed)
         done = list(tqdm(each, total=exploring.rounds, delay=2, leave=False, disable=not progress))
         guide = max(reversed(done), key=lambda x: x.greedy).guide

@@ -17,6 +17,7 @@ from hassle_jax.batch.interface import Batch, Fitter, Guide
 from hassle_jax.batch.paths import Paths, Trail
 
 ROOM = 400_000  # steps that are remembered beyond those of the batch
+MOST_STEPS = 2 * 10**7  # of one problem in one round
 
 
 class Exploring(Settings):
@@ -35,7 +36,6 @@ class Exploring(Settings):
     hold: Annotated[
         int, Field(ge=1, le=10_000, description="Most steps that a random action is held.")
     ] = 10
-
     adopt: Annotated[
         bool,
         Field(description="Keep the best paths, or else judge actions by greedy play."),
@@ -64,6 +64,11 @@ def rounds(
     cores: int = 1,
 ) -> Iterator[Round]:
     """Trains one guide for all the problems, from the same starts in each."""
+    if (steps := max(x.horizon for x in problems) * len(starts) * settings.lanes) > MOST_STEPS:
+        raise InputError(
+            f"A round could take {steps:,} steps, and the limit is {MOST_STEPS:,}. "
+            "Use fewer starts, or lower explore.episodes."
+        )
     scouts = [
         Scout(x, starts, settings, np.random.default_rng([seed, i]), ROOM // len(problems))
         for i, x in enumerate(problems)
@@ -103,11 +108,8 @@ class Scout:
         rng: np.random.Generator,
         room: int,
     ) -> None:
-        self.problem, self.starts, self.settings = (
-            jax.device_put(problem, jax.default_device.value),
-            list(starts),
-            settings,
-        )
+        self.problem = jax.device_put(problem, jax.default_device.value)
+        self.starts, self.settings = list(starts), settings
         self.rng, self.room, self.paths = rng, room, Paths()
         self.trails, self.own, self.batches = list[Trail](), list[Trail](), list[Batch]()
 

@@ -160,6 +160,7 @@ def test_a_guide_is_trained_on_a_folder_and_used(cli):
         ("train-guide x.sm --out g.json", "not a folder with .sm files"),
         ("train-guide . --out g.json", "nothing to learn"),
         ("fit maze --fitter lp", "Unknown fitter"),
+        ("fit maze --set explore.episodes=65536 --start 1 --start 2 --start 3 --start 4", "limit"),
         ("fit maze --start 100", "They are 0 to 99"),
         ("fit maze --set width=3", "Did you mean 'fitter.width'"),
         ("fit maze --fitter tree-supervised --set fitter.supervised=0", "should be positive"),

@@ -87,10 +87,8 @@ def search(
         for pause in range(stride, each + stride, stride):
             limits = [Limits._make(map(np.int32, [min(pause, each), each, bound]))] * count
             chains = list(pool.map(lambda *x: jax.device_get(advance(*shared, *x)), chains, limits))
-            leader, used = (
-                min(chains, key=lambda x: x.makespan),
-                sum(int(x.repairs) for x in chains),
-            )
+            leader = min(chains, key=lambda x: x.makespan)
+            used = sum(int(x.repairs) for x in chains)
             bar.update(used - bar.n)
             if leader.makespan <= bound:
                 break
