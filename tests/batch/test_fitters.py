@@ -60,7 +60,7 @@ def test_a_leaf_minimises_j():
     j = fitter.errors(batch)
 
     def loss(v):
-        return j.loss(j.of(np.append(v, 0)))
+        return j.loss(j.of(np.pad(v, (0, 1))))
 
     least = minimize(lambda w: loss((batch.features - 100) @ w[:2] + w[2]), np.zeros(3)).fun
     assert loss(values(fitter.fit(batch, 0), batch.features)) == pytest.approx(least, rel=1e-4)
