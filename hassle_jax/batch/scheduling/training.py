@@ -73,7 +73,7 @@ def train_guide(
     cores: int | None = None,
     progress: bool = True,
 ) -> TrainedGuide:
-    """Learns a value function that guides repairs. The defaults make the one that is shipped.
+    """Learns a value function that guides repairs. The shipped one was made with the defaults.
 
     Args:
         projects: A folder of `.sm` files, or a list of files or projects. By default 240 generated
