@@ -33,7 +33,7 @@ def random_project(
     demands = np.pad(needed * rng.integers(1, 11, needed.shape), [(1, 1), (0, 0)])
     successors, least = _network(rng, jobs, links), demands.max(axis=0)
     loose = Project(durations, demands, least, successors)
-    peak = loose.use(loose.lags.max(axis=0))[1].max(axis=0)
+    peak = loose.use(loose.earliest)[1].max(axis=0)
     capacities = least + np.round(strength * (peak - least))
     return Project(durations, demands, capacities, successors, f"generated-{jobs}-{seed}")
 

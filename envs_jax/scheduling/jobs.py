@@ -96,6 +96,6 @@ def all_starts(project: Project, start: np.ndarray) -> np.ndarray:
 
 def _first_index(project: Project) -> float:
     """The critical-path schedule's total resource utilisation index (TRUI), per resource."""
-    times, use = project.use(project.lags.max(axis=0))
+    times, use = project.use(project.earliest)
     index = np.maximum(use[:-1] / np.maximum(project.capacities, 1), 1)
     return float(np.diff(times) @ index.mean(axis=1)) if index.size else 1.0

@@ -65,8 +65,16 @@ class Project:
         return lags
 
     @property
+    def earliest(self) -> np.ndarray:
+        """The starts of the critical-path schedule, which ignores the resources."""
+        return self.lags.max(axis=0)
+
+    @property
     def critical_path(self) -> int:
-        return int((self.lags + self.durations).max())
+        return self.makespan(self.earliest)
+
+    def makespan(self, starts: np.ndarray) -> int:
+        return int((starts + self.durations).max())
 
     @property
     def lower_bound(self) -> int:

@@ -27,7 +27,7 @@ TRAINING_STARTS = 3
 
 
 class Request(BaseModel):
-    starts: list[Annotated[int, Field(ge=0)]] = Field(min_length=1)
+    starts: list[Annotated[int, Field(ge=0)]] | None = Field(min_length=1)
     seed: int = Field(ge=0, lt=2**31)
 
 
@@ -95,16 +95,16 @@ def fit_values(
         device, progress: As for `train`.
     """
     began, exploring, changes = perf_counter(), Exploring(), dict[str, dict[str, Any]]()
-    seed = validate(Request, {"starts": [0], "seed": seed}).seed
+    request = validate(Request, {"starts": starts, "seed": seed})
     if isinstance(problem, str):
         make, exploring, changes = look_up("problem", problem.lower(), PROBLEMS)
-        problem = make(seed)
+        problem = make(request.seed)
     fitter = named_fitter(fitter.lower(), changes) if isinstance(fitter, str) else fitter
     groups = {"explore": exploring} | ({"fitter": fitter} if isinstance(fitter, BaseModel) else {})
     chosen: dict[str, Any] = {"fitter": fitter} | override(groups, settings or {})
     with cached_on_disk(), jax.default_device(Placement.choose(device).devices[0]):
-        exploring, starts = chosen["explore"], _starts(problem, starts)
-        each = rounds([problem], starts, chosen["fitter"], exploring, seed)
+        exploring, starts = chosen["explore"], _starts(problem, request.starts)
+        each = rounds([problem], starts, chosen["fitter"], exploring, request.seed)
         done = list(tqdm(each, total=exploring.rounds, delay=2, leave=False, disable=not progress))
         guide = max(reversed(done), key=lambda x: x.greedy).guide
         returns, episodes = greedy_episodes(problem, guide, range(problem.starts))
@@ -117,7 +117,7 @@ def _starts(problem: Problem, given: Sequence[int] | None) -> list[int]:
     (usable,) = np.nonzero(_can_act(problem, np.arange(problem.starts, dtype=np.int32)))
     middles = np.arange(1, 2 * TRAINING_STARTS, 2) * len(usable) // (2 * TRAINING_STARTS)
     spread = usable[middles].tolist() if len(usable) else [0]
-    starts = validate(Request, {"starts": spread if given is None else given, "seed": 0}).starts
+    starts = given or spread
     if max(starts) >= problem.starts:
         raise InputError(f"There is no start {max(starts)}. They are 0 to {problem.starts - 1}.")
     for start in np.setdiff1d(starts, usable):

@@ -49,6 +49,10 @@ class Errors(NamedTuple):
         """`values` ends with a further 0, for NOTHING."""
         return values[self.first] - values[self.second] + self.offset
 
+    def offset_above(self, level: float) -> np.ndarray:
+        """The offsets for values that are counted from `level`. NOTHING stays at 0."""
+        return self.offset + level * (self.first != NOTHING) - level * (self.second != NOTHING)
+
     def loss(self, errors: np.ndarray) -> np.ndarray:
         return self.squares(errors).sum(axis=-1)
 

@@ -51,7 +51,6 @@ class Round(NamedTuple):
     guide: Guide
     greedy: float  # its mean return from the training starts
     known: float  # that of the best known paths
-    rows: int  # of the batch
     fit_seconds: float
 
 
@@ -83,7 +82,7 @@ def rounds(
                 raise InputError("The fit gave NaN. Check the features and the fitter's settings.")
             batches = list(pool.map(Scout.explore, scouts, [guide] * len(scouts)))
             greedy, known = np.mean([(x.greedy, x.known) for x in scouts], axis=0).tolist()
-            yield Round(guide, greedy, known, len(batch.best), seconds)
+            yield Round(guide, greedy, known, seconds)
 
 
 def greedy_episodes(

@@ -11,6 +11,7 @@ from hassle_jax.cli import batch, maps, sensing, trained
 from hassle_jax.cli.examples import example
 from hassle_jax.cli.options import (
     ENV,
+    given,
     goal_option,
     number,
     placement_options,
@@ -69,7 +70,7 @@ def reproduce(**options: Any) -> None:
 
     NAME is one of `hassle-jax list`. `all` makes every figure.
     """
-    done = hassle_jax.reproduce(**{k: v for k, v in options.items() if v is not None})
+    done = hassle_jax.reproduce(**given(options))
     where = "the folders under " * (options["name"] == "all")
     click.echo(f"{done}\nThe figures and report.md are in {where}{done.folder}")
 

@@ -70,7 +70,7 @@ class KernelProgram(Settings):
             values = np.exp(-cdist(points[rows], centres, "sqeuclidean") / self.width)
             return values * (values > FAINT) * (rows[:, None] >= 0)
 
-        offset = x.offset + floor * (x.first >= 0) - floor * (x.second >= 0)
+        offset = x.offset_above(floor)
         alpha = solve(kernel(x.first) - kernel(x.second), offset, x.one_sided, self.c)
         (used,) = alpha.nonzero()
         padding = 0, BLOCK - len(used) % BLOCK

@@ -31,7 +31,7 @@ class Network(Squares):
         spread, scale = batch.features.std(axis=0), batch.value.std() or 1
         spread[spread < 1e-6] = 1
         # The network sees inputs and values with a mean of 0 and a spread of 1.
-        offset = (x.offset + level * (x.first != NOTHING) - level * (x.second != NOTHING)) / scale
+        offset = x.offset_above(level) / scale
         rng, chances = np.random.default_rng(seed), x.weight / x.weight.sum()
         draws = rng.choice(len(offset), (self.steps, MINIBATCH), p=chances)
         x = x._replace(offset=offset.astype(np.float32), weight=np.ones(len(offset), np.float32))

@@ -44,7 +44,7 @@ class Schedule:
 
     @property
     def makespan(self) -> int:
-        return int((self.starts + self.project.durations).max())
+        return self.project.makespan(self.starts)
 
     def figures(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -93,7 +93,7 @@ def search(
             if leader.makespan <= bound:
                 break
     starts = all_starts(project, np.asarray(_packed(shared[0].jobs, leader.best)))
-    makespan = int((starts + project.durations).max())
+    makespan = project.makespan(starts)
     return Found(starts, used, makespan, makespan == bound)
 
 

@@ -131,7 +131,7 @@ def _gather(source: Source) -> list[Project]:
 
 
 def _needs_repair(x: Project) -> bool:
-    return bool((x.use(x.lags.max(axis=0))[1] > x.capacities).any())
+    return bool((x.use(x.earliest)[1] > x.capacities).any())
 
 
 def _claim(path: Path) -> Path:
