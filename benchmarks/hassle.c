@@ -13,7 +13,7 @@
 #include <time.h>
 
 enum { HLOS = 10, GOAL_HLO = 0, SUBPOLICIES = 8, ACTIONS = 3, SENSORS = 16, BINS = 6, SIDE = 256 };
-enum { SUBPOLICY_TIMEOUT = 100, EPISODE_TIMEOUT = 20000, GOAL_RANGE = 8, DELTA = 32 };
+enum { SUBPOLICY_TIMEOUT = 100, EPISODE_TIMEOUT = 20000, GOAL_RANGE = 8, DELTA = 32, DISTANCE_UNIT = 500 };
 
 typedef struct { float alpha, gamma, kappa, temperature, heat; } Level;  // heat: factor at step 0
 typedef struct {
@@ -22,8 +22,8 @@ typedef struct {
   float distance_gain, door_gain, goal_gain, heading_gain, command_gain;
 } Preset;
 static const float COOLING_STEPS = 5e5f;
-static const Preset PAPER = {{.02, .95, .2, .03, 1}, {.002, .95, .2, .033, 1},
-                             .002, .00004, .018, 1.5, 0, 1, 1, 1, 1, 1};
+static const Preset PAPER = {{.02, .95, .2, .047, 1}, {.002, .95, .2, .019, .76},
+                             .002, .00004, .028, 3.3, 0, .48, .55, 3.4, .7, .071};
 static const Preset FITTED = {{.011, .99, .05, .02, 1}, {.00035, .96, .008, .05, 6},
                              .01, .0015, .033, 1.8, .015, .45, .8, 3.4, .75, .21};
 static Preset p;
@@ -58,30 +58,46 @@ typedef struct { int next[4]; float distance[4], door[4], goal[4]; } Cell;  // n
 static Cell cells[SIDE * SIDE];
 static int n_cells, goal = -1;
 
+static char map[SIDE][SIDE + 2];
+static int room[SIDE][SIDE];  // 0 in walls and doors
+static const int dy[] = {-1, 0, 1, 0}, dx[] = {0, 1, 0, -1};
+#define FLOOR(y, x) (!strchr("#D\r\n", map[y][x]))
+
+static void fill(int y, int x, int number) {
+  if (!FLOOR(y, x) || room[y][x]) return;
+  room[y][x] = number;
+  for (int k = 0; k < 4; k++) fill(y + dy[k], x + dx[k], number);
+}
+
+// Whether cell (ty, tx) is in view from (y, x) in direction k: at most `ahead` on, and `aside` to a side.
+static int in_view(int y, int x, int k, int ty, int tx, int ahead, int aside) {
+  int along = (ty - y) * dy[k] + (tx - x) * dx[k], off = abs((ty - y) * dx[k] + (tx - x) * dy[k]);
+  return along > 0 && along <= ahead && off <= aside;
+}
+
 static void read_map(const char *path) {
-  static char map[SIDE][SIDE + 2];
-  static int id[SIDE][SIDE];
-  const int dy[] = {-1, 0, 1, 0}, dx[] = {0, 1, 0, -1};
+  static int id[SIDE][SIDE], doors[SIDE * SIDE][2];
   FILE *file = fopen(path, "r");
   if (!file) perror(path), exit(2);
-  int rows = 0, gy = 0, gx = 0;
+  int rows = 0, gy = 0, gx = 0, n_doors = 0;
   while (rows < SIDE && fgets(map[rows], SIDE + 2, file)) rows++;
-#define FLOOR(y, x) (!strchr("#D\r\n", map[y][x]))
-  for (int y = 0; y < rows; y++) for (int x = 0; x < SIDE; x++) if (FLOOR(y, x)) {
+  for (int y = 0; y < rows; y++) for (int x = 0; x < SIDE; x++) {
+    if (map[y][x] == 'D') doors[n_doors][0] = y, doors[n_doors++][1] = x;
     if (map[y][x] == 'G') goal = n_cells, gy = y, gx = x;
-    id[y][x] = n_cells++;
+    if (FLOOR(y, x)) id[y][x] = n_cells++, fill(y, x, n_cells);
   }
   for (int y = 0; y < rows; y++) for (int x = 0; x < SIDE; x++) if (FLOOR(y, x))
     for (int k = 0; k < 4; k++) {
       Cell *c = cells + id[y][x];
       int d = 1, stride = map[y + dy[k]][x + dx[k]] == 'D' ? 2 : 1;
       int ny = y + stride * dy[k], nx = x + stride * dx[k];
-      int along = (gy - y) * dy[k] + (gx - x) * dx[k], aside = abs((gy - y) * dx[k] + (gx - x) * dy[k]);
       while (FLOOR(y + d * dy[k], x + d * dx[k])) d++;
       c->next[k] = FLOOR(ny, nx) ? id[ny][nx] : id[y][x];
       c->distance[k] = d;
-      c->door[k] = map[y + d * dy[k]][x + d * dx[k]] == 'D';
-      c->goal[k] = along > 0 && along <= GOAL_RANGE && aside == 0 && along < d;
+      c->goal[k] = room[gy][gx] == room[y][x] && in_view(y, x, k, gy, gx, fmin(d, GOAL_RANGE), GOAL_RANGE);
+      for (int i = 0; i < n_doors; i++) for (int side = 0; side < 4; side++)
+        if (room[doors[i][0] + dy[side]][doors[i][1] + dx[side]] == room[y][x] &&
+            in_view(y, x, k, doors[i][0], doors[i][1], d, SIDE)) c->door[k] = 1;
     }
 }
 
@@ -98,7 +114,7 @@ static inline void sense(int cell, int heading, float *x, float *distance) {
   for (int k = 0; k < 4; k++) distance[k] = c->distance[k] + .05f * normals[noise >> 12 * k & 4095];
   for (int k = 0; k < 4; k++) {
     int compass = (heading + k) & 3;
-    x[k] = p.distance_gain / distance[compass];
+    x[k] = p.distance_gain / DISTANCE_UNIT * distance[compass];
     x[4 + k] = p.door_gain * c->door[compass];
     x[8 + k] = p.goal_gain * c->goal[compass];
     x[12 + k] = p.heading_gain * (k == heading);

@@ -19,6 +19,7 @@ class Spec(NamedTuple):
     places: int = 0  # roughly how many there are; it only sizes tables
     discrete: bool = False  # a place is exact, and made of whole numbers
     states: int = 0  # if there are so few, `tiles[0]` is the state's number
+    inverse_distances: int = 0  # how many of the features, from the first, are 1/distance
 
     def blank(self) -> "Observation":
         """An observation of zeros."""

@@ -32,14 +32,22 @@ class Learner(Entry):
     preset: str = "paper"
     settings: dict[str, Any] = {}
     start_from: str | None = None  # an earlier learner, whose subpolicies it keeps
+    seeds: int | None = None  # in place of the experiment's, unless the user gives a number
     most_steps: int = 10**12  # to look at agents before the experiment ends
     most_seeds: int = 10**12
     colour: str = "black"  # a name in `report.style`
     dashes: str = "-"
+    choice: str = ""  # the open choice that it varies, for a picture of readings
+
+    @property
+    def name(self) -> str:
+        return f"{self.choice}: {self.legend}" if self.choice else self.legend
 
 
 class Picture(Entry):
-    kind: Literal["curves", "returns", "trajectories", "specialists", "ratios", "race"]
+    kind: Literal[
+        "curves", "averages", "readings", "returns", "trajectories", "specialists", "ratios", "race"
+    ]
     runs: list[str]
     title: str
     caption: str
@@ -59,6 +67,8 @@ class Claim(Entry):
     at_most: float = math.inf
     percent: bool = False
     observed: bool = False  # it is about the runs at hand, so the interval is not judged
+    calibrated: bool = False  # it was used to choose a reading, so it is no test of that reading
+    tried: str = ""  # what was tried in order to reproduce it
 
 
 class Experiment(Entry):
@@ -69,6 +79,7 @@ class Experiment(Entry):
     parts: list[str] = []
     introduction: str = ""
     terms: str | None = None  # what its measures mean, unless they are those of the office
+    measure: str | None = None  # a `report.scales.Scale`; by default, the one that suits the runs
     seeds: int = 10
     first_seed: int = 0
     steps: int = 15_000_000

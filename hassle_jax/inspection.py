@@ -5,12 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from envs_jax.office import OfficeMap, OfficeSettings, exact, find_map, lay_out
 from envs_jax.office.layout import cut_off_cells, look_alike_cells
 from envs_jax.office.maps import Goal
 from envs_jax.overrides import override
+from hassle_jax.progress import progress_bar
 
 
 def inspect_map(
@@ -45,6 +44,8 @@ def figures(
     yield "look_alike_cells", look_alike_cells(layout)
     yield "optimal_steps", exact.optimal_steps(layout, env.slip)
     name = "random walk (--no-random-walk skips it)"
-    track = partial(tqdm, desc=name, unit=" steps", delay=2, leave=False, disable=not progress)
+    track = partial(
+        progress_bar, desc=name, unit=" steps", delay=2, leave=False, disable=not progress
+    )
     walk = exact.random_walk_success(layout, env.slip, env.timeout, track) if random_walk else None
     yield "random_walk_success", walk

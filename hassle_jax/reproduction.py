@@ -1,22 +1,23 @@
 """Runs an experiment, and writes its figures and its report."""
 
 import sys
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
-from tqdm import tqdm
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
 from hassle_jax.catalog import choose_learner, choose_world
 from hassle_jax.experiment import Experiment, Learner, experiments
+from hassle_jax.progress import progress_bar
 from hassle_jax.report import style
 from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.report.claims import Finding, judge, weigh
-from hassle_jax.report.document import OFFICE_TERMS, Part, Report
-from hassle_jax.report.pictures import Runs, Table, draw
+from hassle_jax.report.document import OFFICE_TERMS, PAPER_TERMS, Part, Report
+from hassle_jax.report.pictures import Drawing, Runs, draw
 from hassle_jax.report.scales import Scale
 from hassle_jax.report.statistics import Estimate
 from hassle_jax.report.summary import summarize
@@ -30,11 +31,34 @@ from hassle_jax.trained.transfer import heir, inherited_state
 from hassle_jax.training import Training
 
 
+class Sizes(NamedTuple):
+    """What the user asks for in place of an experiment's own."""
+
+    seeds: int | None = None
+    steps: int | None = None
+    first_seed: int | None = None
+
+    def departures(self, parts: Collection[Experiment]) -> "Sizes":
+        """Without those that the experiments have anyway."""
+        usual = (
+            {n or x.seeds for x in parts for n in [y.seeds for y in x.runs.values()] or [None]},
+            {x.steps for x in parts},
+            {x.first_seed for x in parts},
+        )
+        return Sizes(*(None if own == {x} else x for x, own in zip(self, usual, strict=True)))
+
+    @property
+    def suffix(self) -> str:
+        forms = "-{}-seeds", "-{}-steps", "-from-seed-{}"
+        return "".join(form.format(x) for form, x in zip(forms, self, strict=True) if x is not None)
+
+
 def reproduce(
     name: str,
     *,
     seeds: int | None = None,
     steps: int | None = None,
+    first_seed: int | None = None,
     out: str | Path | None = None,
     device: str = "auto",
     schedule: str = "auto",
@@ -45,72 +69,70 @@ def reproduce(
 
     Args:
         name: One of `experiments()`.
-        seeds, steps: In place of the experiment's own. Seeds count from its `first_seed`.
+        seeds, steps, first_seed: In place of the experiment's own, for every learner.
         out: The folder; by default one under `runs`. The runs in it are reused or resumed.
             With `all`, it gets a folder for each experiment.
         device, schedule, cores, progress: As for `train`.
     """
     known = experiments()
     whole = look_up("experiment", name, known)
+    given = Sizes(seeds, steps, first_seed)
     if any(known[part].folder != whole.folder for part in whole.parts):
         options = {"device": device, "schedule": schedule, "cores": cores, "progress": progress}
-        return _each_apart(whole, seeds, steps, out, options)
+        return _each_apart(whole, given, out, options)
     parts = {part: known[part] for part in whole.parts or [name]}
     placement = Placement.choose(device, schedule, cores)
     if any(x.study for x in parts.values()) and (steps is not None or seeds == 1):
         raise InputError(f"{name} takes no --steps, and at least two seeds.")
-    extents = {part: _extent(x, seeds, steps) for part, x in parts.items()}
-    seeds = None if all(x.seeds == seeds for x in parts.values()) else seeds
-    steps = None if all(x.steps == steps for x in parts.values()) else steps
-    suffix = f"-{seeds}-seeds" * (seeds is not None) + f"-{steps}-steps" * (steps is not None)
-    path = Path("runs", whole.folder + suffix) if out is None else folder.as_folder(out)
-    report = _open_report(path, seeds, steps)
-    for part, experiment in parts.items():
-        if experiment.study:
-            report.add(*_study(part, experiment, extents[part], path, device, cores, progress))
-            report.write(path)
-            continue
-        runs: Runs = {}
-        for key, learner in experiment.runs.items():
-            if progress:
-                print(f"{part}: {learner.legend}", file=sys.stderr)
-            configs = _configs(learner, experiment, extents[part], placement)
-            old = runs[learner.start_from][0].run if learner.start_from else None
-            configs = [heir(x, old.config, "subpolicies") for x in configs] if old else configs
-            training = Training(configs, placement, progress=progress)
-            if old:
-                training.runner.start_from(
-                    [inherited_state(x, old, "subpolicies") for x in configs]
-                )
-            done = training.in_folder(folder.claim(path / "runs" / key, configs))
-            runs[key] = list(map(Behaviour, done))
-        tables = {}
-        for stem, picture in experiment.figures.items():
-            figure, tables[stem] = draw(picture, experiment, runs, path, progress)
-            style.save_for_print(figure, path / stem)
-        full = {key: min(experiment.steps, x.most_steps) for key, x in experiment.runs.items()}
-        findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in experiment.claims]
-        report.add(_describe(part, experiment, runs, tables), findings)
+    extents = {part: _extent(x, given) for part, x in parts.items()}
+    given = given.departures(parts.values())
+    path = Path("runs", whole.folder + given.suffix) if out is None else folder.as_folder(out)
+    report = _open_report(path, given)
+    for part, x in parts.items():
+        if x.study:
+            report.add(*_study(part, x, extents[part], path, device, cores, progress))
+        else:
+            runs = _train(part, x, given, path, placement, progress)
+            drawings = {stem: draw(y, x, runs, path, progress) for stem, y in x.figures.items()}
+            for stem, drawing in drawings.items():
+                drawing.save(path / stem)
+            full = {key: min(x.steps, learner.most_steps) for key, learner in x.runs.items()}
+            findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in x.claims]
+            report.add(_describe(part, x, runs, drawings), findings)
         report.write(path)
     return report.model_copy(update={"folder": path})
 
 
+def _train(
+    name: str, x: Experiment, given: Sizes, path: Path, placement: Placement, progress: bool
+) -> Runs:
+    runs: dict[str, list[Run]] = {}
+    for key, learner in x.runs.items():
+        if progress:
+            print(f"{name}: {learner.name}", file=sys.stderr)
+        configs = _configs(learner, x, given, placement)
+        old = runs[learner.start_from][0] if learner.start_from else None
+        configs = [heir(c, old.config, "subpolicies") for c in configs] if old else configs
+        training = Training(configs, placement, progress=progress)
+        if old:
+            training.runner.start_from([inherited_state(c, old, "subpolicies") for c in configs])
+        runs[key] = training.in_folder(folder.claim(path / "runs" / key, configs))
+    scale = Scale(x.measure or Scale.of([run for found in runs.values() for run in found]))
+    return {key: [Behaviour(run, scale) for run in found] for key, found in runs.items()}
+
+
 def _each_apart(
-    whole: Experiment,
-    seeds: int | None,
-    steps: int | None,
-    out: str | Path | None,
-    options: dict[str, Any],
+    whole: Experiment, given: Sizes, out: str | Path | None, options: dict[str, Any]
 ) -> Report:
     """Every part has the folder that it has alone, so that their runs are shared."""
     known, root = experiments(), Path("runs") if out is None else folder.as_folder(out)
-    joint = Report(seeds=seeds, steps=steps, folder=root)
-    if seeds == 1:
+    joint = Report(**given._asdict(), folder=root)
+    if given.seeds == 1:
         raise InputError("Some of the experiments need at least two seeds.")
     for name in whole.parts:
         path = None if out is None else root / known[name].folder
-        length = None if known[name].study else steps
-        report = reproduce(name, seeds=seeds, steps=length, out=path, **options)
+        sizes = given._replace(steps=None) if known[name].study else given
+        report = reproduce(name, out=path, **sizes._asdict(), **options)
         joint.claims += report.claims
         joint.parts += report.parts
     return joint
@@ -129,7 +151,9 @@ def _study(
     stages = import_module(f"hassle_jax.studies.{x.study}").run(
         extent.seed_range, device, cores, progress
     )
-    for found in tqdm(stages, name, len(x.captions), unit=" figures", disable=not progress):
+    for found in progress_bar(
+        stages, desc=name, total=len(x.captions), unit=" figures", disable=not progress
+    ):
         measures |= found.measures
         style.save_for_print(found.figure, path / found.stem)
         tables[found.stem] = found.table
@@ -138,17 +162,15 @@ def _study(
     return part, [weigh(claim, name, measures[claim.measure], extent.seeds) for claim in x.claims]
 
 
-def _extent(experiment: Experiment, seeds: int | None, steps: int | None) -> Extent:
-    steps = experiment.steps if steps is None else steps
-    seeds = experiment.seeds if seeds is None else seeds
-    every = max(steps // experiment.intervals, 1)
-    sizes = {"seeds": seeds, "first_seed": experiment.first_seed, "steps": steps, "every": every}
-    return Extent.resolve(sizes)
+def _extent(experiment: Experiment, given: Sizes) -> Extent:
+    sizes = {k: getattr(experiment, k) if x is None else x for k, x in given._asdict().items()}
+    return Extent.resolve(sizes | {"every": max(sizes["steps"] // experiment.intervals, 1)})
 
 
 def _configs(
-    x: Learner, experiment: Experiment, most: Extent, placement: Placement
+    x: Learner, experiment: Experiment, given: Sizes, placement: Placement
 ) -> list[Config]:
+    most = _extent(experiment, given._replace(seeds=given.seeds or x.seeds))
     sizes = {"seeds": min(most.seeds, x.most_seeds), "steps": min(most.steps, x.most_steps)}
     extent = Extent.resolve({"first_seed": most.first_seed, "every": most.every} | sizes)
 
@@ -166,40 +188,42 @@ def _configs(
     ]
 
 
-def _open_report(path: Path, seeds: int | None, steps: int | None) -> Report:
+def _open_report(path: Path, given: Sizes) -> Report:
     """The folder's report so far. Its claims.json marks the folder as one that we may write to."""
     with folder.writing_to(path):
         if not (path / "claims.json").is_file():
             folder.require_free(path)
             path.mkdir(parents=True, exist_ok=True)
-            Report(seeds=seeds, steps=steps).write(path)
+            Report(**given._asdict()).write(path)
         try:
             report = Report.model_validate_json((path / "claims.json").read_bytes())
         except ValidationError:
             raise Occupied(f"{path} holds a claims.json that this version did not write.") from None
-    if (report.seeds, report.steps) != (seeds, steps):
+    if (report.seeds, report.steps, report.first_seed) != given:
         theirs = f"--seeds {report.seeds or 'as usual'} and --steps {report.steps or 'as usual'}"
+        theirs += f", from seed {report.first_seed}" * (report.first_seed is not None)
         raise Occupied(f"{path} holds a reproduction with {theirs}.")
     return report
 
 
-def _describe(name: str, experiment: Experiment, runs: Runs, tables: dict[str, Table]) -> Part:
+def _describe(name: str, experiment: Experiment, runs: Runs, drawings: dict[str, Drawing]) -> Part:
     alone = {key: x for key, x in experiment.runs.items() if not x.on_cases}
+    scale = next(iter(runs.values()))[0].scale
     return Part(
         name=name,
         title=experiment.title,
         introduction=experiment.introduction,
-        terms=experiment.terms or OFFICE_TERMS,
-        measure=Scale.of([x.run for found in runs.values() for x in found]),
-        runs=[[learner.legend, *_row(runs[key][0].run)] for key, learner in alone.items()],
-        tables=tables,
+        terms=experiment.terms or (PAPER_TERMS if scale is Scale.ACTIONS else OFFICE_TERMS),
+        measure=scale,
+        runs=[[learner.name, *_row(runs[key][0].run, scale)] for key, learner in alone.items()],
+        tables={stem: x.table for stem, x in drawings.items() if x.table},
         figures={stem: picture.caption for stem, picture in experiment.figures.items()},
     )
 
 
-def _row(run: Run) -> list[str]:
-    summary = summarize(run)
-    form = ",.0f" if summary.measure is Scale.STEPS else ",.2f"
+def _row(run: Run, scale: Scale) -> list[str]:
+    summary = summarize(run, scale)
+    form = ",.0f" if scale.counts_steps else ",.2f"
     median = "at least " * summary.censored + f"{summary.median:{form}}"
     mean = "at least " * bool(summary.goalless_seeds) + f"{summary.levels.mean():{form}}"
     return [

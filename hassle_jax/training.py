@@ -15,10 +15,10 @@ from pathlib import Path
 import jax
 import jaxlib
 import numpy as np
-from tqdm import tqdm
 
 import hassle_jax
 from envs_jax.errors import InputError
+from hassle_jax.progress import progress_bar
 from hassle_jax.run import signals
 from hassle_jax.run.config import Config
 from hassle_jax.run.placement import Placement
@@ -144,7 +144,7 @@ class Training:
         runner, team = self.runner, self.team
         shift = math.inf if path is None else self.checkpoint_every or CHECKPOINT_SECONDS
         halted, asked, began = False, 0.0, time.perf_counter() - self.seconds
-        bar = tqdm(
+        bar = progress_bar(
             total=runner.remaining, unit=" steps", unit_scale=True, disable=not self.progress
         )
         with bar:

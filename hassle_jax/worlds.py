@@ -75,7 +75,7 @@ class OfficeWorld(World):
 
     def build(self, groups: Groups) -> Office:
         s = groups["env"]
-        return replace(_office(self.office, s.goal_range, s.senses), settings=s)
+        return replace(_office(self.office, s.goal_range, s.view, s.senses), settings=s)
 
     def known(self, groups: Groups) -> Known:
         optimum = _optimum(self.office, groups["env"].slip)
@@ -92,8 +92,9 @@ class OfficeWorld(World):
 
 
 @lru_cache(256)
-def _office(office: OfficeMap, goal_range: int, senses: Any) -> Office:
-    return Office.build(layout_of_map(office), OfficeSettings(goal_range=goal_range, senses=senses))
+def _office(office: OfficeMap, goal_range: int, view: Any, senses: Any) -> Office:
+    settings = OfficeSettings(goal_range=goal_range, view=view, senses=senses)
+    return Office.build(layout_of_map(office), settings)
 
 
 @lru_cache(256)

@@ -5,6 +5,7 @@ and the subpolicies see all 36 inputs.
 """
 
 from collections import Counter
+from functools import cache
 
 import numpy as np
 
@@ -12,12 +13,13 @@ COMPASS = [(-1, 0), (0, 1), (1, 0), (0, -1)]
 
 
 class SlowOffice:
-    def __init__(self, text, goal_range=8):
+    def __init__(self, text, goal_range=8, view="half-plane"):
         self.text = {(y, x): c for y, row in enumerate(text.split()) for x, c in enumerate(row)}
         self.labels = {place: int(c) for place, c in self.text.items() if c.isdigit()}
         self.text |= dict.fromkeys(self.labels, ".")
         self.floor = [place for place, c in self.text.items() if c == "."]
-        self.goal_range = goal_range
+        self.goal_range, self.view = goal_range, view
+        self.look = cache(self.look)
 
     def beyond(self, place, direction, cells):
         dy, dx = COMPASS[direction]
@@ -35,15 +37,30 @@ class SlowOffice:
         turn = {1: -1, 2: 1}[action] if slip == 4 else 0 if slip < 2 else 2
         return place, (heading + turn) % 4
 
-    def ray(self, place, direction):
-        distance, goal = 1, False
-        while (kind := self.beyond(place, direction, distance)[1]) in ".G":
-            goal |= kind == "G" and distance <= self.goal_range
+    def room(self, place):
+        """The cells that are joined to `place` without a door, and the doors around them."""
+        found = [place]
+        for here in found:
+            if self.text[here] != "D":
+                around = [self.beyond(here, k, 1) for k in range(4)]
+                found += [cell for cell, kind in around if kind != "#" and cell not in found]
+        return found
+
+    def look(self, place, direction):
+        distance, (dy, dx), door, goal = 1, COMPASS[direction], False, False
+        while self.beyond(place, direction, distance)[1] in ".G":
             distance += 1
-        return distance, kind == "D", goal
+        for target in self.room(place):
+            y, x = np.subtract(target, place)
+            ahead, aside = y * dy + x * dx, abs(y * dx - x * dy)
+            widest = {"half-plane": np.inf, "sector": ahead, "ray": 0}[self.view]
+            if 0 < ahead <= distance and aside <= widest:
+                door |= self.text[target] == "D"
+                goal |= self.text[target] == "G" and max(ahead, aside) <= self.goal_range
+        return distance, door, goal
 
     def sense(self, place, heading, sonar=(0, 0, 0, 0), wrong=0):
-        distance, door, goal = np.array([self.ray(place, k) for k in range(4)], float).T
+        distance, door, goal = np.array([self.look(place, k) for k in range(4)], float).T
         distance = distance + sonar
         order = [(heading + k) % 4 for k in range(4)]
         bits = [abs(x - (wrong >> k & 1)) for k, x in enumerate([*door[order], *goal[order]])]
@@ -122,6 +139,8 @@ class SlowHassle:
         at_goal, before = self.world.text[self.place] == "G", self.hlo
         seen = self.hlo = 0 if at_goal else self.aravq(distance)
         exposed = self.hlo != before or self.s["agent.hlo_noise_mode"] == "every_step"
+        if not exposed and self.s["agent.hlo_noise_mode"] == "until_change":
+            seen = start
         if exposed and not at_goal and noise.confusion < 2**16:
             seen = 1 + int(noise.confusion / 2**16 * len(self.models))
             self.events["confused"] += seen != self.hlo
@@ -135,7 +154,10 @@ class SlowHassle:
     def inputs(self, start, subgoal):
         gains = [self.s[f"agent.gains.{name}"] for name in ("distance", "door", "goal", "heading")]
         command = self.s["agent.command_gain"] * np.eye(self.hlos)[[start, subgoal]].ravel()
-        return np.concatenate([np.repeat(gains, 4) * self.x, command])
+        x = self.x.copy()
+        if self.s["agent.distance_code"] == "linear":
+            x[:4] = 1 / x[:4] / 500
+        return np.concatenate([np.repeat(gains, 4) * x, command])
 
     def change(self, level, chosen, value, reward, after):
         alpha, gamma, kappa = (self.s[f"agent.{level}.{k}"] for k in ("alpha", "gamma", "kappa"))

@@ -15,6 +15,7 @@ from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, below, mishap, normal_pairs
 from envs_jax.office.layout import GOAL_CELL, Layout, lay_out
 from envs_jax.office.maps import MAX_SIDE, OfficeMap, paper_map
+from envs_jax.office.sight import View, sighted
 from envs_jax.overrides import override
 from envs_jax.settings import STATIC, Count, Fraction, NonNegative, Real, Settings
 
@@ -36,6 +37,9 @@ class OfficeSettings(Settings):
     sonar_noise: NonNegative = Field(0.05, description="standard deviation of each distance")
     bit_noise: Fraction = Field(0.01, description="chance that one door or goal bit is wrong")
     goal_range: Count = Field(8, description="cells within which the goal is sensed")
+    view: Annotated[View, STATIC] = Field(
+        "half-plane", description="what a door or goal bit sees: a half-plane, a sector or a ray"
+    )
     goal_reward: Real = Field(4.0, description="reward for the step onto the goal")
     timeout: Count = Field(20_000, description="steps after which an episode is cut off")
     step_reward: Real = Field(0.0, description="reward for every other step")
@@ -98,9 +102,9 @@ class Office:
     def build(cls, layout: Layout | None = None, settings: OfficeSettings | None = None) -> Self:
         """By default, the paper's office with the paper's noise."""
         layout, settings = layout or lay_out(paper_map()), settings or OfficeSettings()
-        goal = (layout.goal_distance > 0) & (layout.goal_distance <= settings.goal_range)
+        door, goal = sighted(layout, settings.view, settings.goal_range)
         compass = np.add.outer(range(4), range(4)) % 4  # by heading and sensor
-        bits = np.concatenate([layout.door[:, compass], goal[:, compass]], axis=-1)
+        bits = np.concatenate([door[:, compass], goal[:, compass]], axis=-1)
         packed = np.packbits(bits, axis=-1, bitorder="little")[..., 0]
         distance, position = layout.distance.astype(np.float32), None
         if settings.senses == "position":
@@ -113,6 +117,7 @@ class Office:
     def spec(self) -> Spec:
         groups = {"distance": 4, "door": 4, "goal": 4, "heading": 4}
         spec = Spec(3, groups, place_size=4, labels=self.labels, tilings=3, places=len(self.ahead))
+        spec = spec._replace(inverse_distances=4)
         if self.position is None:
             return spec
         groups = groups | {"position": 2}

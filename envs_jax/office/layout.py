@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from envs_jax.office.maps import DOOR, FLOOR, GOAL, WALL, OfficeMap
 
@@ -17,7 +19,6 @@ class Layout(NamedTuple):
     ahead: np.ndarray  # i32[cells, 4], the cell that a step lands on
     distance: np.ndarray  # i32[cells, 4], to the first wall or door; the adjacent cell is at 1
     door: np.ndarray  # bool[cells, 4], the ray ends on a door
-    goal_distance: np.ndarray  # i32[cells, 4], to the goal if it lies on the ray, or else 0
     label: np.ndarray  # u8[cells], the digit on the map, or 0
 
 
@@ -27,22 +28,25 @@ def lay_out(office: OfficeMap) -> Layout:
     is_open = (grid == FLOOR) | (grid == GOAL)
     _check_doors(office, grid, is_open)
     position = np.concatenate([np.argwhere(grid == GOAL), np.argwhere(grid == FLOOR)])
-    position = position[_connected(_landings(grid, position))]
+    part = _components(_landings(grid, position), True)  # every step can be taken back
+    position = position[part == part[GOAL_CELL]]
     if len(position) == 1:
         problem = "no floor leads to this goal. Open a way to it, or choose another with --goal."
         raise office.error(*office.goal, problem)
     distance = np.stack([_ray_lengths(is_open, k)[*position.T] for k in range(4)], axis=1)
-    to_goal = position[GOAL_CELL] - position
-    along = to_goal @ COMPASS.T
-    on_ray = (along == np.abs(to_goal).sum(axis=1, keepdims=True)) & (along < distance)
     return Layout(
         position=(position - 1).astype(np.int32),
         ahead=_landings(grid, position),
         distance=distance.astype(np.int32),
         door=_look(grid, position, distance) == DOOR,
-        goal_distance=np.where(on_ray, along, 0).astype(np.int32),
         label=office.labels[*(position - 1).T],
     )
+
+
+def fields(layout: Layout, kinds: np.ndarray) -> np.ndarray:
+    """Numbers the areas of one kind that hang together without a door. The goal's is 0."""
+    linked = (layout.distance > 1) & (kinds[layout.ahead] == kinds[:, None])
+    return _components(layout.ahead, linked)
 
 
 def cut_off_cells(office: OfficeMap, layout: Layout) -> int:
@@ -70,16 +74,11 @@ def _landings(grid: np.ndarray, position: np.ndarray) -> np.ndarray:
     return np.where(landing < 0, cells[:, None], landing)
 
 
-def _connected(ahead: np.ndarray) -> np.ndarray:
-    """bool[cells]. Every step can be taken back, so those that the goal reaches reach it."""
-    steps, reached, frontier = ahead.ravel().data, bytearray(len(ahead)), [GOAL_CELL]
-    reached[GOAL_CELL] = True
-    for here in frontier:
-        for cell in steps[4 * here : 4 * here + 4]:
-            if not reached[cell]:
-                reached[cell] = True
-                frontier.append(cell)
-    return np.frombuffer(reached, bool)
+def _components(ahead: np.ndarray, linked: np.ndarray | bool) -> np.ndarray:
+    """i32[cells], numbered in the order of their first cells."""
+    cell, direction = np.nonzero(np.broadcast_to(linked, ahead.shape))
+    links = np.ones(len(cell), bool), (cell, ahead[cell, direction])
+    return csgraph.connected_components(sparse.coo_array(links, shape=(len(ahead),) * 2))[1]
 
 
 def _ray_lengths(is_open: np.ndarray, direction: int) -> np.ndarray:

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import jax
 import numpy as np
 from pydantic import BaseModel, Field
-from tqdm import tqdm
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up, override, validate
@@ -18,6 +17,7 @@ from hassle_jax.batch.exploration import Step
 from hassle_jax.batch.interface import Fitter, Guide
 from hassle_jax.batch.loop import Exploring, Round, greedy_episodes, rounds
 from hassle_jax.batch.presets import PROBLEMS, named_fitter
+from hassle_jax.progress import progress_bar
 from hassle_jax.report.saving import save_picture
 from hassle_jax.report.text import aligned
 from hassle_jax.run.placement import Placement
@@ -105,7 +105,9 @@ def fit_values(
     with cached_on_disk(), jax.default_device(Placement.choose(device).devices[0]):
         exploring, starts = chosen["explore"], _starts(problem, request.starts)
         each = rounds([problem], starts, chosen["fitter"], exploring, request.seed)
-        done = list(tqdm(each, total=exploring.rounds, delay=2, leave=False, disable=not progress))
+        done = list(
+            progress_bar(each, total=exploring.rounds, delay=2, leave=False, disable=not progress)
+        )
         guide = max(reversed(done), key=lambda x: x.greedy).guide
         returns, episodes = greedy_episodes(problem, guide, range(problem.starts))
     optimum = problem.optimum() if hasattr(problem, "optimum") else None

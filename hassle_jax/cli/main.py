@@ -58,6 +58,7 @@ def list_experiments() -> None:
 @click.argument("name")
 @number("--seeds", "Runs per curve.", "the experiment's")
 @number("--steps", "Steps per run.", "the experiment's")
+@number("--first-seed", "The seeds count up from this one.", "the experiment's")
 @click.option(
     "--out",
     metavar="DIR",

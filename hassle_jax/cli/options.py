@@ -97,7 +97,7 @@ device_option = click.option(
     help="Where to run.",
 )
 progress_option = click.option(
-    "--progress/--no-progress", default=True, help="Show a progress bar."
+    "--progress/--no-progress", default=True, help="Show progress: a bar, or in a log a few lines."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 seed_option = number("--seed", "The seed.", "0")

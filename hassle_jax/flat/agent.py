@@ -10,12 +10,13 @@ from jax import Array
 
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
-from hassle_jax.flat.settings import FlatSettings, HloInputs
+from hassle_jax.flat.settings import FlatSettings, HloInputs, RecurrentSettings
 from hassle_jax.hassle.perception import Percept, Perception
-from hassle_jax.learning import advantage
+from hassle_jax.learning import advantage, directed
 from hassle_jax.learning.exploration import boltzmann, temperature_at
-from hassle_jax.learning.inputs import per_feature
+from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.layers import one_hot
+from hassle_jax.learning.mlp import Mlp
 
 STRETCH = 1000  # steps between two updates of the temperature
 
@@ -25,6 +26,7 @@ class Work(NamedTuple):
     percept: Percept | None
     temperature: Array  # f32[]
     steps: Array  # i32[], of this stretch
+    explorer: Mlp | None  # RL-LSTM's network for directed exploration
 
 
 class StepNoise(NamedTuple):
@@ -39,16 +41,16 @@ class Flat:
 
     settings: FlatSettings
     perception: Perception | None
-    gains: Array | np.ndarray  # f32[inputs]
+    inputs: Inputs
     actions: int = field(metadata={"static": True})
 
     @classmethod
     def build(cls, s: FlatSettings, spec: Spec) -> Self:
-        gains = per_feature(s.gains, spec)
+        inputs = Inputs.build(s.gains, s.distance_code, spec)
         if not isinstance(s, HloInputs):
-            return cls(s, None, gains, spec.actions)
-        gains = np.append(gains, np.full(s.hlos, s.hlo_gain, np.float32))
-        return cls(s, Perception.build(s, spec), gains, spec.actions)
+            return cls(s, None, inputs, spec.actions)
+        gains = np.append(inputs.gains, np.full(s.hlos, s.hlo_gain, np.float32))
+        return cls(s, Perception.build(s, spec), replace(inputs, gains=gains), spec.actions)
 
     @property
     def open_noise(self) -> Sampler:
@@ -62,21 +64,29 @@ class Flat:
         )
 
     def frozen(self, greedy: bool) -> Self:
-        settings = self.settings.model_copy(update={"low": self.settings.low.frozen(greedy)})
+        s = self.settings
+        settings = s.model_copy(update={"low": s.low.frozen(greedy)})
+        if isinstance(s, RecurrentSettings):
+            settings = settings.model_copy(update={"directed": s.directed.frozen(greedy)})
         perception = self.perception.frozen() if self.perception else None
         return replace(self, settings=settings, perception=perception)
 
     def init(self, key: Array) -> tuple[None, Work]:
-        net = self.settings.network(key, len(self.gains), self.actions)
+        s, explorer = self.settings, None
+        net = s.network(key, self.inputs.size, self.actions)
+        if isinstance(s, RecurrentSettings):
+            explorer = directed.init(jax.random.fold_in(key, 2**31), s.directed, self.inputs.size)
         percept = self.perception.init() if self.perception else None
-        return None, Work(net, percept, jnp.float32(0), jnp.int32(0))
+        return None, Work(net, percept, jnp.float32(0), jnp.int32(0), explorer)
 
     def begin_episode(self, work: Work, observation: Observation) -> Work:
         percept, seen = work.percept, None
         if self.perception and percept:
             percept = self.perception.locate(percept, observation)
             seen = percept.hlo
-        return work._replace(net=work.net.start(self._inputs(observation, seen)), percept=percept)
+        inputs = self._inputs(observation, seen)
+        explorer = work.explorer and work.explorer.start(inputs)
+        return work._replace(net=work.net.start(inputs), percept=percept, explorer=explorer)
 
     def open(self, memory: None, work: Work, time: Array, noise: None) -> Work:
         return work._replace(
@@ -84,19 +94,23 @@ class Flat:
         )
 
     def act(self, work: Work, noise: StepNoise) -> Array:
-        return boltzmann(work.net.outputs, work.temperature, noise.action)
+        s, temperature = self.settings, work.temperature
+        if isinstance(s, RecurrentSettings) and work.explorer:
+            temperature += directed.temperature(s.directed, work.explorer)
+        return boltzmann(work.net.outputs, temperature, noise.action)
 
     def learn(
         self, work: Work, action: Array, outcome: Outcome, noise: StepNoise
     ) -> tuple[Work, Array]:
-        percept, seen = work.percept, None
+        s, percept, seen, explorer = self.settings, work.percept, None, work.explorer
         if self.perception and percept and noise.confusion is not None:
             percept, seen = self.perception.perceive(percept, outcome, noise.confusion)
-        inputs = self._inputs(outcome.observation, seen)
-        net = advantage.learn(
-            self.settings.low, work.net, action, outcome.reward, inputs, outcome.terminated
-        )
-        return Work(net, percept, work.temperature, work.steps + 1), work.steps + 1 >= STRETCH
+        inputs, terminal = self._inputs(outcome.observation, seen), outcome.terminated
+        net, error = advantage.learn(s.low, work.net, action, outcome.reward, inputs, terminal)
+        if isinstance(s, RecurrentSettings) and explorer:
+            explorer = directed.learn(s.directed, explorer, error, inputs, terminal)
+        steps = work.steps + 1
+        return Work(net, percept, work.temperature, steps, explorer), steps >= STRETCH
 
     def store(self, work: Work) -> Work:
         return work
@@ -107,5 +121,5 @@ class Flat:
     def _inputs(self, observation: Observation, hlo: Array | None) -> Array:
         features = observation.features
         if hlo is not None:
-            features = jnp.concatenate([features, one_hot(hlo, len(self.gains) - len(features))])
-        return self.gains * features
+            features = jnp.concatenate([features, one_hot(hlo, self.inputs.size - len(features))])
+        return self.inputs(features)

@@ -9,18 +9,21 @@ from hassle_jax.flat.settings import (
     RecurrentSettings,
 )
 from hassle_jax.learning.advantage import Level
+from hassle_jax.learning.directed import DirectedSettings
 from hassle_jax.learning.lstm import LstmSettings
 
 PRESETS: dict[str, dict[str, FlatSettings]] = {
     "linear": {
         "paper": LinearSettings(
             low=Level(alpha=0.0001, gamma=0.99, kappa=0.2, temperature=0.075, heat=0.6),
+            distance_code="inverse",
             gains={"distance": 2.2, "door": 14.0, "goal": 4.3, "heading": 4.1},
             initial_value=0.035,
             initial_spread=0.0083,
         ),
         "tuned": LinearSettings(
             low=Level(alpha=7.6e-05, gamma=0.995, kappa=0.14, temperature=0.14, heat=0.62),
+            distance_code="inverse",
             gains={"distance": 1.7, "door": 16.0, "goal": 4.8, "heading": 3.2},
             initial_value=0.19,
             initial_spread=0.014,
@@ -29,13 +32,15 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     "linear-hlo": {
         "paper": LinearHloSettings(
             low=Level(alpha=0.0001, gamma=0.99, kappa=0.2, temperature=0.22, heat=3.2),
-            gains={"distance": 1.3, "door": 4.0, "goal": 2.9, "heading": 31.0},
+            distance_code="inverse",
+            gains={"distance": 5.2, "door": 4.0, "goal": 2.9, "heading": 31.0},
             initial_value=1.8,
             initial_spread=0.00018,
             hlo_gain=7.5,
         ),
         "tuned": LinearHloSettings(
             low=Level(alpha=0.00011, gamma=0.993, kappa=0.35, temperature=0.12, heat=1.1),
+            distance_code="inverse",
             gains={"distance": 0.85, "door": 6.4, "goal": 2.4, "heading": 24.0},
             initial_value=2.9,
             initial_spread=0.00015,
@@ -45,13 +50,14 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     "mlp": {
         "paper": MlpSettings(
             low=Level(alpha=0.002, gamma=0.99, kappa=0.2, temperature=0.02, heat=0.44),
-            gains={"distance": 0.72, "door": 0.21, "goal": 1.8, "heading": 0.09},
+            gains={"distance": 5.0, "door": 0.21, "goal": 1.8, "heading": 0.09},
             initial_value=0.81,
             initial_spread=0.21,
             hidden_spread=0.021,
         ),
         "tuned": MlpSettings(
             low=Level(alpha=0.0043, gamma=0.988, kappa=0.41, temperature=0.011, heat=0.72),
+            distance_code="inverse",
             gains={"distance": 0.47, "door": 0.061, "goal": 2.1, "heading": 0.17},
             initial_value=1.3,
             initial_spread=0.14,
@@ -61,7 +67,7 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     "mlp-hlo": {
         "paper": MlpHloSettings(
             low=Level(alpha=0.002, gamma=0.99, kappa=0.2, temperature=0.088, heat=3.6),
-            gains={"distance": 1.2, "door": 3.3, "goal": 1.4, "heading": 2.6},
+            gains={"distance": 25.0, "door": 3.3, "goal": 1.4, "heading": 2.6},
             initial_value=2.5,
             initial_spread=0.04,
             hidden_spread=0.17,
@@ -69,6 +75,7 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
         ),
         "tuned": MlpHloSettings(
             low=Level(alpha=0.0014, gamma=0.99, kappa=0.12, temperature=0.11, heat=3.1),
+            distance_code="inverse",
             gains={"distance": 0.95, "door": 16.0, "goal": 15.0, "heading": 7.8},
             initial_value=1.0,
             initial_spread=0.025,
@@ -83,4 +90,5 @@ T_MAZE = RecurrentSettings(
     low=Level(alpha=0.0002, gamma=0.98, kappa=0.1, temperature=0.2),
     gains={},
     lstm=LstmSettings(hidden=12, input_bias=-4, forget_bias=5, traces=True),
+    directed=DirectedSettings(alpha=0.01, beta=0.5, scale=0.1),
 )

@@ -11,7 +11,8 @@ from envs_jax.settings import STATIC, NonNegative, Real, Settings
 from hassle_jax.hassle.perception import PerceptionSettings
 from hassle_jax.learning import lstm as rl_lstm
 from hassle_jax.learning.advantage import Approximator, Level
-from hassle_jax.learning.inputs import Gains
+from hassle_jax.learning.directed import DirectedSettings
+from hassle_jax.learning.inputs import DistanceCode, Gains
 from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
 from hassle_jax.learning.mlp import Mlp
@@ -19,6 +20,7 @@ from hassle_jax.learning.mlp import Mlp
 
 class FlatSettings(Settings):
     low: Level  # named like HASSLE's level that picks primitive actions
+    distance_code: DistanceCode = "linear"
     gains: Gains
     initial_value: Real = Field(0.0, description="where the outputs start")
 
@@ -60,6 +62,7 @@ class MlpSettings(LinearSettings):
 
 class RecurrentSettings(FlatSettings):
     lstm: rl_lstm.LstmSettings
+    directed: DirectedSettings
 
     def network(self, key: Array, inputs: int, actions: int) -> Approximator:
         learner, now = rl_lstm.init(key, self.lstm, inputs, actions, self.initial_value)

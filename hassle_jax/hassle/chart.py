@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from envs_jax.arrays import ALL, read, smallest, write
-from hassle_jax.learning.advantage import Level, advantage_step, state_value
+from hassle_jax.learning.advantage import Level, state_value, td_error
 from hassle_jax.learning.layers import one_hot
 
 EMPTY = -1  # a free slot
@@ -72,7 +72,8 @@ class Chart(NamedTuple):
         moved, (slot, _) = move.reached != node, self.slot_for(node, move.reached)
         now, value = read(self.values, node, context), self.value(move.start)
 
-        step = advantage_step(level, read(now, ALL, slot), value, move.reward, move.next_value)
+        error = td_error(level, read(now, ALL, slot), value, move.reward, move.next_value)
+        step = level.alpha * error
         change = one_hot(slot, slots) * jnp.where(moved, step, 0)[:, None]
 
         # Where values are costs, a pull towards 0 would reward a miss.

@@ -11,7 +11,7 @@ from envs_jax.arrays import largest, read
 from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.perception import Percept
-from hassle_jax.learning.advantage import Level, advantage_step, state_value
+from hassle_jax.learning.advantage import Level, state_value, td_error
 from hassle_jax.learning.exploration import boltzmann, temperature_at
 from hassle_jax.learning.layers import one_hot
 
@@ -136,7 +136,7 @@ def lesson(
 
     # Equation 1: learn as if the HLO that was reached had been the subgoal.
     value, best = largest(offered(now, attempt.start, allocated))
-    step = advantage_step(level, read(now, reached), value, attempt.reward, next_value)
+    step = level.alpha * td_error(level, read(now, reached), value, attempt.reward, next_value)
 
     # Equation 2: a subgoal that was missed loses value.
     penalty = level.alpha * (0 - read(now, subgoal))

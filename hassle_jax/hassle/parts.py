@@ -12,7 +12,7 @@ from hassle_jax.hassle.settings import HassleLstmSettings, HassleSettings
 from hassle_jax.hassle.splitting import SplitSettings
 from hassle_jax.hassle.subpolicies import LinearSubpolicies, Subpolicies
 from hassle_jax.hassle.tiles import Tiled
-from hassle_jax.learning.inputs import per_feature
+from hassle_jax.learning.inputs import Inputs
 
 PLACES_PER_HLO = 128  # an office needs one for about 200
 PLACES_PER_REGION = 16  # they take about 25 each
@@ -59,7 +59,10 @@ def high(s: HassleSettings, spec: Spec) -> HighLevel:
 def low(s: HassleSettings, spec: Spec) -> Subpolicies:
     if s.tiles.on:
         return Tiled.build(s.low, s.tiles, spec)
-    gains, shape = per_feature(s.gains, spec), (s.subpolicies, s.hlos, spec.actions)
+    inputs, shape = (
+        Inputs.build(s.gains, s.distance_code, spec),
+        (s.subpolicies, s.hlos, spec.actions),
+    )
     return LinearSubpolicies(
-        s.low, gains, s.command_gain, s.initial_spread, s.initial_command, shape
+        s.low, inputs, s.command_gain, s.initial_spread, s.initial_command, shape
     )

@@ -37,8 +37,10 @@ class PerceptionSettings(Settings):
         32.0, description="distance beyond which ARAVQ allocates a new HLO"
     )
     hlo_noise: Fraction = Field(0.05, description="chance of perceiving a random HLO")
-    hlo_noise_mode: Annotated[Literal["on_change", "every_step"], STATIC] = Field(
-        "on_change", description="when that chance is drawn: as the true HLO changes, or always"
+    hlo_noise_mode: Annotated[Literal["on_change", "until_change", "every_step"], STATIC] = Field(
+        "on_change",
+        description="it is drawn as the true HLO changes and lasts one step, or lasts until the "
+        "next change, or is drawn at every step",
     )
 
     def labels(self, spec: Spec) -> int:
@@ -114,7 +116,7 @@ class Perception:
             jnp.zeros(self.place_size, jnp.float32) if has.place else None,
             Metric.init(self.place_size) if has.metric else None,
             jnp.float32(1) if has.split else None,
-            goal if has.confirm else None,
+            goal if has.confirm or self._lasts else None,
         )
 
     def draw(self, word: Array) -> Array:
@@ -124,7 +126,15 @@ class Perception:
     def locate(
         self, last: Percept, observation: Observation, at_goal: ArrayLike = False
     ) -> Percept:
-        """Finds the true HLO. Regions grow only by a step, in `perceive`."""
+        """Finds the true HLO, and sees it without noise. Regions grow only in `perceive`."""
+        now = self._classify(last, observation, at_goal)
+        return now._replace(sighted=now.hlo) if self._lasts else now
+
+    @property
+    def _lasts(self) -> bool:
+        return self.settings.hlo_noise_mode == "until_change"
+
+    def _classify(self, last: Percept, observation: Observation, at_goal: ArrayLike) -> Percept:
         place, delta = observation.place, jnp.float32(self.settings.delta)
         now = last if last.place is None else last._replace(place=jnp.round(place))
         if self.labels:
@@ -143,10 +153,12 @@ class Perception:
         """Also returns the HLO that is seen: with a small chance, any but the goal's."""
         now = self._follow(last, outcome)
         confused = (confusion < NO_CONFUSION) & (now.hlo != GOAL_HLO)
-        if self.settings.hlo_noise_mode == "on_change":
+        if self.settings.hlo_noise_mode != "every_step":
             confused &= now.hlo != last.hlo
         other = 1 + (confusion * (now.allocated - 1) >> CONFUSION_BITS)
         seen = jnp.where(confused, other, now.hlo)
+        if self._lasts and last.sighted is not None:
+            seen = jnp.where(now.hlo == last.hlo, last.sighted, seen)
         if now.metric and now.place is not None and last.place is not None:
             now = now._replace(metric=now.metric.learn(now.place - last.place))
         return now if now.sighted is None else now._replace(sighted=seen), seen

@@ -13,7 +13,7 @@ from hassle_jax.hassle.search import SearchSettings
 from hassle_jax.hassle.splitting import SplitSettings
 from hassle_jax.hassle.tiles import TileSettings
 from hassle_jax.learning.advantage import Level
-from hassle_jax.learning.inputs import Gains
+from hassle_jax.learning.inputs import DistanceCode, Gains
 from hassle_jax.learning.lstm import LstmSettings
 
 
@@ -37,6 +37,7 @@ class HassleSettings(PerceptionSettings):
     initial_command: Real = Field(
         0.0, description="added to the first weights of their command inputs"
     )
+    distance_code: DistanceCode = "linear"
     gains: Gains
     command_gain: Real = Field(1.0, description="factor on their command inputs")
     metric: Annotated[bool, STATIC] = Field(
@@ -72,13 +73,16 @@ def coarse(s: HassleSettings) -> HassleSettings:
 
 
 PRESETS = {
+    # Alpha, gamma and kappa are the paper's. The rest was searched: see docs/baselines.md.
     "paper": HassleSettings(
-        high=Level(alpha=0.02, gamma=0.95, kappa=0.2, temperature=0.03),
+        high=Level(alpha=0.02, gamma=0.95, kappa=0.2, temperature=0.047),
         capability=CapabilitySettings(
-            alpha_reached=0.002, alpha_missed=0.00004, gamma=0.99, temperature=0.018
+            alpha_reached=0.002, alpha_missed=0.00004, gamma=0.99, temperature=0.028
         ),
-        low=Level(alpha=0.002, gamma=0.95, kappa=0.2, temperature=0.033),
-        gains={"distance": 1.0, "door": 1.0, "goal": 1.0, "heading": 1.0},
+        low=Level(alpha=0.002, gamma=0.95, kappa=0.2, temperature=0.019, heat=0.76),
+        initial_high=3.3,
+        gains={"distance": 0.48, "door": 0.55, "goal": 3.4, "heading": 0.7},
+        command_gain=0.071,
     ),
     "fitted": HassleSettings(
         high=Level(alpha=0.011, gamma=0.99, kappa=0.05, temperature=0.02),
@@ -93,28 +97,29 @@ PRESETS = {
     ),
 }
 PRESETS["tuned"] = HassleSettings(
-    **dict(PRESETS["paper"])
-    | {
-        "hlos": 0,
-        "subpolicies": 1,
-        "high": Level(alpha=0.094, gamma=1.0, kappa=1.0, temperature=0.026),
-        "low": Level(alpha=0.44, gamma=0.999, kappa=0.72, temperature=0.26),
-        "metric": True,
-        "confirm": True,
-        "any_reward": True,
-        "tiles": TileSettings(on=True),
-        "search": SearchSettings(on=True),
-        "graph": GraphSettings(on=True),
-        "split": SplitSettings(on=True),
-        "regions": RegionSettings(on=True),
-    }
+    hlos=0,
+    subpolicies=1,
+    high=Level(alpha=0.094, gamma=1.0, kappa=1.0, temperature=0.026),
+    capability=CapabilitySettings(
+        alpha_reached=0.002, alpha_missed=0.00004, gamma=0.99, temperature=0.018
+    ),
+    low=Level(alpha=0.44, gamma=0.999, kappa=0.72, temperature=0.26),
+    gains={"distance": 1.0, "door": 1.0, "goal": 1.0, "heading": 1.0},
+    metric=True,
+    confirm=True,
+    any_reward=True,
+    tiles=TileSettings(on=True),
+    search=SearchSettings(on=True),
+    graph=GraphSettings(on=True),
+    split=SplitSettings(on=True),
+    regions=RegionSettings(on=True),
 )
 
 LSTM_PRESETS = {
     "paper": HassleLstmSettings(
         **dict(PRESETS["paper"])
         | {"high": Level(alpha=0.01, gamma=0.95, kappa=0.2, temperature=0.15)},
-        lstm=LstmSettings(),
+        lstm=LstmSettings(traces=True),
     ),
     "fitted": HassleLstmSettings(
         **dict(PRESETS["fitted"])
@@ -138,5 +143,5 @@ LSTM_PRESETS["tuned"] = HassleLstmSettings(
         "graph": GraphSettings(),
         "split": SplitSettings(),
     },
-    lstm=LSTM_PRESETS["fitted"].lstm,
+    lstm=LstmSettings(spread=0.67, forget_bias=0.76),
 )

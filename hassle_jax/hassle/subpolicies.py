@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from envs_jax.arrays import read, write
 from envs_jax.interface import Observation
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.learning import advantage
+from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
 
@@ -61,7 +61,7 @@ class Bank(NamedTuple):
 @dataclass(frozen=True)
 class LinearSubpolicies:
     level: advantage.Level
-    gains: Array | np.ndarray  # f32[features]
+    inputs: Inputs
     command_gain: float
     initial_spread: float
     initial_command: float
@@ -71,15 +71,15 @@ class LinearSubpolicies:
         return replace(self, level=self.level.frozen(greedy))
 
     def init(self, key: Array) -> tuple[Bank, Linear]:
-        (count, hlos, actions), features = self.shape, len(self.gains)
+        (count, hlos, actions), features = self.shape, self.inputs.size
         weights = random_weights(key, self.initial_spread, count, features + 2 * hlos, actions)
         sensor, start, subgoal = jnp.split(weights, [features, features + hlos], axis=1)
         bank = Bank(sensor.mT, start + self.initial_command, subgoal + self.initial_command)
-        blank = Linear.build(bank.sensor[0], jnp.zeros_like(self.gains))
+        blank = Linear.build(bank.sensor[0], jnp.zeros(features, jnp.float32))
         return bank, self.check_out(bank, blank, Attempt.begin(*jnp.zeros(3, jnp.int32)))
 
     def look(self, active: Linear, observation: Observation) -> Linear:
-        return active._replace(inputs=self.gains * observation.features)
+        return active._replace(inputs=self.inputs(observation.features))
 
     def check_out(self, bank: Bank, active: Linear, attempt: Attempt) -> Linear:
         i = attempt.subpolicy
@@ -91,10 +91,11 @@ class LinearSubpolicies:
 
     def learn(self, active: Linear, attempt: Attempt, step: Step) -> Linear:
         """Equation 5, with a reward of 1 for the subgoal. Any change of HLO is terminal."""
-        reward, inputs = jnp.float32(~attempt.missed), self.gains * step.observation.features
-        return advantage.learn(
+        reward, inputs = jnp.float32(~attempt.missed), self.inputs(step.observation.features)
+        trained, _ = advantage.learn(
             self.level, active, step.action, reward - step.harm, inputs, terminal=attempt.moved
         )
+        return trained
 
     def store(self, active: Linear) -> Linear:
         return active

@@ -19,7 +19,7 @@ from envs_jax.settings import STATIC, Fraction, NonNegative, Settings
 from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.subpolicies import Step
-from hassle_jax.learning.advantage import Level, advantage_step, state_value
+from hassle_jax.learning.advantage import Level, state_value, td_error
 from hassle_jax.learning.layers import one_hot
 
 BLOCK = 32  # steps that are replayed backwards together
@@ -187,7 +187,8 @@ class Tiled:
     ) -> Change:
         values, share = now.weights.sum(axis=0), self.settings.share
         chosen, value = read(values, action), state_value(values)
-        step = jnp.where(where, advantage_step(self.level, chosen, value, -cost, next_value), 0)
+        error = td_error(self.level, chosen, value, -cost, next_value)
+        step = jnp.where(where, self.level.alpha * error, 0)
         shares = share + one_hot(action, self.actions, 1 - share)
         return Change(now.rows, now.weights + step * (1 / self.tilings) * shares)
 

@@ -59,21 +59,17 @@ def state_value(advantages: Array) -> Array:
     return value
 
 
-def advantage_step(
-    level: Level, chosen: Array, value: Array, reward: Array, next_value: Array
-) -> Array:
-    """Alpha times the bracket of equations 1 and 5, for A(o, a), V(o), r and V(o')."""
+def td_error(level: Level, chosen: Array, value: Array, reward: Array, next_value: Array) -> Array:
+    """The bracket of equations 1 and 5, for A(o, a), V(o), r and V(o')."""
     scale = 1 / level.kappa  # leaves the loop, which a division would not
-    return level.alpha * (value + (reward + level.gamma * next_value - value) * scale - chosen)
+    return value + (reward + level.gamma * next_value - value) * scale - chosen
 
 
 def learn(
     level: Level, net: Net, action: Array, reward: Array, next_inputs: Array, terminal: Array
-) -> Net:
-    """Equation 5. Returns the trained network, looking at `next_inputs`."""
+) -> tuple[Net, Array]:
+    """Equation 5. Returns the trained network, looking at `next_inputs`, and the TD error."""
     ahead = net.look(next_inputs)
     next_value = jnp.where(terminal, 0, state_value(ahead.outputs))
-    step = advantage_step(
-        level, read(net.outputs, action), state_value(net.outputs), reward, next_value
-    )
-    return net.ascend(action, step, ahead)
+    error = td_error(level, read(net.outputs, action), state_value(net.outputs), reward, next_value)
+    return net.ascend(action, level.alpha * error, ahead), error

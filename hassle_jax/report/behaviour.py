@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from envs_jax.office import Layout, Office
-from envs_jax.office.layout import GOAL_CELL
+from envs_jax.office.layout import GOAL_CELL, fields
 from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.perception import Percept
+from hassle_jax.report.scales import Scale
 from hassle_jax.run.loop import Live
 from hassle_jax.run.replay import replay
 from hassle_jax.run.results import Run
@@ -38,8 +37,11 @@ class Steps(NamedTuple):
 class Behaviour:
     """Works each part out when it is first asked for."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, scale: Scale = Scale.STEPS) -> None:
+        self.run, self.scale = run, scale
+
+    def levels(self, by: int | None = None) -> np.ndarray:
+        return self.scale.levels(self.run, by)
 
     @property
     def layout(self) -> Layout:
@@ -82,13 +84,6 @@ class Behaviour:
     def in_room(self) -> np.ndarray:
         """bool[seeds, steps]"""
         return self.rooms[self.steps.cell] > 0
-
-
-def fields(layout: Layout, kinds: np.ndarray) -> np.ndarray:
-    """Numbers the areas of one kind that hang together without a door. The goal's is 0."""
-    cell, direction = np.nonzero((layout.distance > 1) & (kinds[layout.ahead] == kinds[:, None]))
-    links = np.ones(len(cell)), (cell, layout.ahead[cell, direction])
-    return csgraph.connected_components(sparse.coo_array(links, shape=(len(kinds),) * 2))[1]
 
 
 def _probe(live: Live) -> tuple[jax.Array, Attempt, jax.Array]:

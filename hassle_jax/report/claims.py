@@ -31,6 +31,7 @@ class Finding(BaseModel):
     value: float | None
     interval: tuple[float | None, float | None]
     verdict: str
+    tried: str = ""
 
 
 def judge(
@@ -39,9 +40,8 @@ def judge(
     """`full_steps` is the length that the claim's first run is meant to have."""
     used = [run for name in claim.runs for run in runs[name]]
     estimate = MEASURES[claim.measure](*used, **claim.arguments)
-    config = used[0].run.config
-    short = config.steps < claim.arguments.get("by", full_steps)
-    return weigh(claim, experiment, estimate, config.seeds, short)
+    short = used[0].run.config.steps < claim.arguments.get("by", full_steps)
+    return weigh(claim, experiment, estimate, min(x.run.config.seeds for x in used), short)
 
 
 def weigh(
@@ -55,6 +55,7 @@ def weigh(
     else:
         ends = (value, value) if claim.observed else (low, high)
         outcome = verdict(*ends, claim.at_least, claim.at_most)
+        outcome = "calibrated" if claim.calibrated and outcome == "reproduced" else outcome
     ours = _number(value, claim.percent)
     if not exact and not math.isnan(low):
         ours += f" ({_number(low, claim.percent)} to {_number(high, claim.percent)})"
@@ -71,6 +72,7 @@ def weigh(
         value=value,
         interval=(low, high),
         verdict=outcome,
+        tried=claim.tried,
     )
 
 

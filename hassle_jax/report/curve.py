@@ -109,7 +109,7 @@ def _finish(axes: Axes, scale: Scale, runs: Sequence[Run]) -> None:
     optima = {x for run in runs if (x := scale.optimum(run)) is not None}
     steps = max(run.config.steps for run in runs)
     if scale is Scale.STEPS:
-        return style.steps_per_goal_axes(axes, steps, min(optima, default=None), len(optima) > 1)
+        return style.log_axes(axes, scale, steps, min(optima, default=None), len(optima) > 1)
     if optima:
         label = "highest " * (len(optima) > 1) + f"optimum, {scale.text(max(optima))}"
         style.mark_optimum(axes, max(optima), label)

@@ -12,14 +12,19 @@ from hassle_jax.store.files import replace_text
 METHOD = """\
 Each claim has a measure, and a range in which it counts as holding. Where the paper speaks in
 words, the range is our reading of them. A claim is *reproduced* if our 95% interval lies inside
-its range, *not reproduced* if it lies outside, and *inconclusive* otherwise. A claim about a share
-of the runs, such as "always" or "usually", is judged on the share that we saw. Failed seeds always
+its range, *not reproduced* if it lies outside, and *inconclusive* otherwise. One that holds is only
+*calibrated* if we used it to choose among readings of the paper, since it is then no test of them.
+A claim that something happens in all runs is judged on the share that we saw. Failed seeds always
 count. The bootstrap interval of an average cannot allow for a rare failure that the sample does not
 hold."""
 OFFICE_TERMS = """\
-*Good* is at most 250 steps per goal, three times the optimum, and *poor* is above 825, ten times.
-"By N steps" means in the last sixth of N steps. A span with no goal counts as one goal, so the
-largest figures are lower bounds."""
+*Steps per goal* are a span's steps over its goals. A span with no goal counts as one goal, so the
+largest figures are lower bounds. "By N steps" means in the last sixth of N steps."""
+PAPER_TERMS = """\
+*Actions per episode* are the paper's measure: an episode that times out counts 20,000. *Good* is at
+most 250, three times the optimum, and *poor* is above 825, ten times. A run has *failed* if it
+needs over 825 steps per goal. "By N steps" means in the last sixth of N steps, and so does the
+point of a curve at N."""
 KINDS = {
     "paper": "Claims, with the stated parameters",
     "variant": "The same claims with other settings or levels",
@@ -46,6 +51,7 @@ class Report(BaseModel):
 
     seeds: int | None  # null unless it departs from the experiments' own
     steps: int | None
+    first_seed: int | None = None
     claims: list[Finding] = []
     parts: list[Part] = []
     folder: Path | None = Field(None, exclude=True)
@@ -93,6 +99,9 @@ class Report(BaseModel):
             for title, group in self.by_kind(part.name).items():
                 rows = list(map(_cells, group))
                 yield from (f"### {title}", _table(list(rows[0]), [list(x.values()) for x in rows]))
+            if tried := [c for c in self.claims if c.experiment == part.name and c.tried]:
+                yield "### What was tried"
+                yield "\n".join(f"- **{c.claim}.** {c.tried.strip()}" for c in tried)
             yield "### Figures"
             for name, caption in part.figures.items():
                 yield from (f"![{name}]({name}.png)", caption.strip())

@@ -1,16 +1,17 @@
 """The quantities that claims are about. An experiment's file names them, and their arguments.
 
-Every run is passed as a `Behaviour`. `by` means in the last sixth of that many steps.
+Every run is passed as a `Behaviour`, and a level is in its scale. `by` means in the last sixth of
+that many steps.
 """
 
 import numpy as np
 from scipy import stats
 
 from envs_jax.office import exact
-from envs_jax.office.layout import GOAL_CELL
+from envs_jax.office.layout import GOAL_CELL, fields
 from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.report import statistics
-from hassle_jax.report.behaviour import Behaviour, fields
+from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.report.bootstrap import bootstrap
 from hassle_jax.report.statistics import CONFIDENCE, Estimate
 
@@ -47,27 +48,26 @@ def field_count(run: Behaviour) -> Estimate:
 
 
 def mean_level(run: Behaviour, by: int) -> Estimate:
-    return bootstrap(np.mean, statistics.levels(run.run, by))
+    return bootstrap(np.mean, run.levels(by))
 
 
 def median_level(run: Behaviour, by: int) -> Estimate:
-    return statistics.median(statistics.levels(run.run, by))
+    return statistics.median(run.levels(by))
 
 
 def best_level(run: Behaviour) -> Estimate:
     """The median over seeds of the best level that each ever held."""
-    return statistics.median(
-        statistics.pooled(run.run.curves, SMOOTHING).steps_per_goal.min(axis=1)
-    )
+    spans = statistics.pooled(run.run.curves, SMOOTHING)
+    return statistics.median(run.scale.values(spans).min(axis=1))
 
 
 def over_optimum(run: Behaviour, by: int) -> Estimate:
-    return statistics.median(statistics.over_optimum(run.run, by))
+    return statistics.median(run.levels(by) / statistics.optimum(run.run))
 
 
 def share_above(run: Behaviour, times: float, by: int) -> Estimate:
     """The share of seeds above so many times the optimum."""
-    return _share(statistics.over_optimum(run.run, by) > times)
+    return _share(run.levels(by) / statistics.optimum(run.run) > times)
 
 
 def share_diverged(run: Behaviour) -> Estimate:
@@ -86,7 +86,7 @@ def worth(*runs: Behaviour) -> Estimate:
         without, with_it = np.split(np.log([np.median(x, axis=axis) for x in samples]), 2)
         return np.exp((without - with_it).mean(axis=0))
 
-    return bootstrap(ratio, *(statistics.levels(x.run) for x in runs))
+    return bootstrap(ratio, *(x.levels() for x in runs))
 
 
 def level_ratio(run: Behaviour, *others: Behaviour, by: int) -> Estimate:
@@ -97,7 +97,7 @@ def level_ratio(run: Behaviour, *others: Behaviour, by: int) -> Estimate:
             ours, axis=axis
         )
 
-    return bootstrap(ratio, *(statistics.levels(x.run, by) for x in (run, *others)))
+    return bootstrap(ratio, *(x.levels(by) for x in (run, *others)))
 
 
 def success_rate(run: Behaviour, by: int) -> Estimate:
@@ -107,7 +107,7 @@ def success_rate(run: Behaviour, by: int) -> Estimate:
 
 
 def share_within(run: Behaviour, level: float, by: int) -> Estimate:
-    return _share(statistics.levels(run.run, by) <= level)
+    return _share(run.levels(by) <= level)
 
 
 def time_ratio(run: Behaviour, other: Behaviour, level: float) -> Estimate:
@@ -202,7 +202,7 @@ def _share(events: np.ndarray) -> Estimate:
 
 def _steps_until(run: Behaviour, level: float) -> np.ndarray:
     spans = statistics.pooled(run.run.curves, SMOOTHING)
-    return np.where(spans.down_to(level), spans.end, NEVER).min(axis=1)
+    return np.where(run.scale.reached(spans, level), spans.end, NEVER).min(axis=1)
 
 
 def _usage(run: Behaviour, job: np.ndarray) -> np.ndarray:

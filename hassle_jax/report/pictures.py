@@ -2,18 +2,21 @@
 
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from envs_jax.office import Office
 from hassle_jax import peer
 from hassle_jax.experiment import Experiment, Picture
-from hassle_jax.report import race, returns, statistics, style
+from hassle_jax.report import race, readings, returns, statistics, style
 from hassle_jax.report.behaviour import Behaviour
-from hassle_jax.report.comparison import Line, compare
+from hassle_jax.report.comparison import Line, compare, numbers
 from hassle_jax.report.ratios import Ratios
 from hassle_jax.report.scales import median_row
 from hassle_jax.report.specialists import specialists
+from hassle_jax.report.summary import summarize
 from hassle_jax.report.trajectories import trajectories
 from hassle_jax.run.results import Run
 from hassle_jax.store import files
@@ -22,29 +25,45 @@ Runs = dict[str, list[Behaviour]]  # by learner
 Table = list[list[str]]
 
 
+class Drawing(NamedTuple):
+    figure: Figure
+    table: Table | None = None  # for the report
+    numbers: pd.DataFrame | None = None  # for a file beside the figure
+
+    def save(self, stem: Path) -> None:
+        style.save_for_print(self.figure, stem)
+        if self.numbers is not None:
+            text = self.numbers.to_csv(index=False, float_format="%.8g", lineterminator="\n")
+            files.replace_text(stem.with_suffix(".csv"), text.rstrip())
+
+
 def draw(
     picture: Picture, experiment: Experiment, runs: Runs, path: Path, progress: bool
-) -> tuple[Figure, Table]:
-    """Also returns the figure's numbers, if they make a table."""
+) -> Drawing:
     shown = [(experiment.runs[key], [x.run for x in runs[key]]) for key in picture.runs]
-    if picture.kind == "ratios":
+    first, kind, title = runs[picture.runs[0]][0], picture.kind, picture.title
+    if kind == "ratios":
         ratios = Ratios({x.legend: found for x, found in shown})
-        return ratios.draw(picture.title), ratios.rows()
-    if picture.kind == "race":
-        racers, first = [race.Racer.of_run(x.legend, run) for x, (run,) in shown], shown[0][1][0]
-        racers += _peers(peer.PqnSettings.model_validate(experiment.pqn), first, path, progress)
-        optimum = statistics.optimum(first)
-        return race.draw(racers, optimum, picture.title), race.rows(racers, optimum)
-    if picture.kind in ("curves", "returns"):
-        lines = [
-            Line(run, x.legend, getattr(style, x.colour.upper()), x.dashes) for x, (run,) in shown
+        return Drawing(ratios.draw(title), ratios.rows())
+    if kind == "race":
+        racers = [race.Racer.of_run(x.legend, run) for x, (run,) in shown]
+        racers += _peers(peer.PqnSettings.model_validate(experiment.pqn), first.run, path, progress)
+        optimum = statistics.optimum(first.run)
+        return Drawing(race.draw(racers, optimum, title), race.rows(racers, optimum))
+    if kind in ("trajectories", "specialists"):
+        row, show = median_row(first.run), trajectories if kind == "trajectories" else specialists
+        return Drawing(show(first, row, f"{title} (median run, seed {first.run.curves.seed[row]})"))
+    lines = [Line(run, x.name, getattr(style, x.colour.upper()), x.dashes) for x, (run,) in shown]
+    if kind == "returns":
+        return Drawing(returns.draw(lines, title))
+    if kind == "readings":
+        rows = [
+            readings.Reading(x.choice, x.legend, summarize(y, first.scale)) for x, (y,) in shown
         ]
-        return (compare if picture.kind == "curves" else returns.draw)(lines, picture.title), []
-    (behaviour,) = runs[picture.runs[0]]
-    row = median_row(behaviour.run)
-    title = f"{picture.title} (median run, seed {behaviour.run.curves.seed[row]})"
-    show = trajectories if picture.kind == "trajectories" else specialists
-    return show(behaviour, row, title), []
+        figure = readings.draw(rows, title)
+    else:
+        figure = compare(lines, title, first.scale, average=kind == "averages")
+    return Drawing(figure, numbers=numbers(lines, first.scale))
 
 
 def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[race.Racer]:

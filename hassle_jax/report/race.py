@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from hassle_jax.peer import PeerRun
 from hassle_jax.report import statistics, style
+from hassle_jax.report.scales import Scale
 from hassle_jax.run.curves import Curves
 from hassle_jax.run.results import Run
 
@@ -72,7 +73,7 @@ def draw(racers: Sequence[Racer], optimum: float, title: str) -> Figure:
         for axes, x in (by_steps, racer.end), (by_time, racer.time):
             axes.plot(x, band.value, color=colour, lw=1.3, label=racer.legend)
             axes.fill_between(x, band.low, band.high, color=colour, alpha=0.15, lw=0)
-    style.steps_per_goal_axes(by_steps, max(x.end[-1] for x in racers), optimum)
+    style.log_axes(by_steps, Scale.STEPS, max(x.end[-1] for x in racers), optimum)
     by_time.axhline(optimum, color="0.3", ls=(0, (6, 3)), lw=0.8)
     by_time.set(
         xscale="log", xlabel=f"Seconds to train {len(racers[0].curves.seed):,} seeds that far"

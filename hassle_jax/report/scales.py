@@ -14,6 +14,7 @@ SHORTEST = 20  # times the optimum, for the span behind a point of a figure
 
 class Scale(StrEnum):
     STEPS = "steps per goal"
+    ACTIONS = "actions per episode"  # the HASSLE paper's, in which a time-out counts in full
     RETURN = "mean return"
     RATE = "reward per step"
 
@@ -23,31 +24,38 @@ class Scale(StrEnum):
             return Scale.STEPS
         return Scale.RETURN if any(run.curves.episodes.any() for run in runs) else Scale.RATE
 
+    @property
+    def counts_steps(self) -> bool:
+        return self in (Scale.STEPS, Scale.ACTIONS)
+
     def values(self, tally: Tally) -> np.ndarray:
         """f64[seeds, spans]. A span in which no episode ended counts as one."""
         if self is Scale.STEPS:
             return tally.steps_per_goal
+        if self is Scale.ACTIONS:
+            return tally.actions_per_episode
         if self is Scale.RATE:
             return tally.reward / (tally.end - tally.start)
         ended = tally.episodes > 0
         return np.where(ended, tally.returns, tally.reward) / np.maximum(tally.episodes, 1)
 
-    def levels(self, run: Run) -> np.ndarray:
-        """f64[seeds], in the last sixth."""
-        return self.values(statistics.last_sixth(run.curves))[:, 0]
+    def levels(self, run: Run, by: int | None = None) -> np.ndarray:
+        """f64[seeds], in the last sixth of the run, or of its first `by` steps."""
+        return self.values(statistics.last_sixth(run.curves, by))[:, 0]
 
     def costs(self, run: Run) -> np.ndarray:
         """The levels in a form that can be compared across runs. Less is better."""
-        unit = (run.facts.optimal_steps or 1) if self is Scale.STEPS else -1
+        unit = (run.facts.optimal_steps or 1) if self.counts_steps else -1
         return self.levels(run) / unit
 
     def optimum(self, run: Run) -> float | None:
-        facts = run.facts
-        return {Scale.STEPS: facts.optimal_steps, Scale.RETURN: facts.optimal_return}.get(self)
+        if self.counts_steps:
+            return run.facts.optimal_steps
+        return run.facts.optimal_return if self is Scale.RETURN else None
 
     def shortest_span(self, run: Run) -> float:
         """A shorter one would flatter any learner."""
-        if self is Scale.STEPS:
+        if self.counts_steps:
             return SHORTEST * (run.facts.optimal_steps or float(run.curves.steps_per_goal.min()))
         return float(np.nan_to_num(run.curves.mean_length).max())
 
@@ -57,12 +65,12 @@ class Scale(StrEnum):
 
     def reached(self, tally: Tally, level: float) -> np.ndarray:
         """bool[seeds, spans]. A span with no goal, or no episode, never has."""
-        if self is Scale.STEPS:
-            return tally.down_to(level)
+        if self.counts_steps:
+            return (self.values(tally) <= level) & (tally.goals > 0)
         return (self.values(tally) >= level) & ((tally.episodes > 0) | (self is Scale.RATE))
 
     def text(self, value: float) -> str:
-        return f"{value:,.1f}" if self is Scale.STEPS or abs(value) >= 100 else f"{value:#.3g}"
+        return f"{value:,.1f}" if self.counts_steps or abs(value) >= 100 else f"{value:#.3g}"
 
 
 def _only_goals_pay(run: Run) -> bool:

@@ -11,6 +11,7 @@ from scipy.ndimage import binary_dilation
 
 from envs_jax.interface import Observation, Outcome
 from envs_jax.office import OfficeMap
+from envs_jax.office.layout import fields
 from envs_jax.office.maps import DOOR, WALL
 from envs_jax.own.env import OwnEnvironment
 from envs_jax.wrapper import Wrapper
@@ -18,7 +19,7 @@ from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.aravq import GOAL_HLO
 from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.regions import UNCHARTED
-from hassle_jax.report.behaviour import Behaviour, fields
+from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.run.loop import Live
 from hassle_jax.run.replay import play
 from hassle_jax.run.results import Run

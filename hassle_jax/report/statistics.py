@@ -68,13 +68,20 @@ class Tally(NamedTuple):
     end: np.ndarray  # i64[spans]
     episodes: np.ndarray  # i64[seeds, spans]
     goals: np.ndarray  # i64[seeds, spans]
-    returns: np.ndarray  # f64[seeds, spans], summed over those episodes
+    lengths: np.ndarray  # f64[seeds, spans], summed over those episodes
+    returns: np.ndarray  # f64[seeds, spans], likewise
     reward: np.ndarray  # f64[seeds, spans]
 
     @property
     def steps_per_goal(self) -> np.ndarray:
         """A span with no goal counts one."""
         return (self.end - self.start) / np.maximum(self.goals, 1)
+
+    @property
+    def actions_per_episode(self) -> np.ndarray:
+        """An episode that timed out counts with its length. A span in which none ended is one."""
+        lengths = np.where(self.episodes > 0, self.lengths, self.end - self.start)
+        return lengths / np.maximum(self.episodes, 1)
 
     def down_to(self, level: float) -> np.ndarray:
         """bool[seeds, spans]. A span with no goal never is, however short."""
@@ -130,6 +137,13 @@ def last_sixth(curves: Curves, by: int | None = None) -> Tally:
     return _tally(curves, np.abs(6 * long_enough - 5 * end).argmin(keepdims=True), stop)
 
 
+def sixths(curves: Curves, shortest: float) -> Tally:
+    """The last sixth of the steps up to each interval's end. Only the last may be too short."""
+    spans = [last_sixth(curves, by) for by in curves.step]
+    spans = [x for x in spans[:-1] if x.end - x.start >= shortest] + spans[-1:]
+    return Tally._make(np.concatenate(field, axis=-1) for field in zip(*spans, strict=True))
+
+
 def failed(run: Run, tally: Tally) -> np.ndarray:
     """bool[seeds, spans]. Divergence is known only for the end of a run."""
     curves, best, diverged = run.curves, run.facts.optimal_steps, run.facts.diverged_seeds
@@ -144,5 +158,5 @@ def _tally(curves: Curves, firsts: np.ndarray, stop: int) -> Tally:
 
 
 def _sums(curves: Curves) -> list[np.ndarray]:
-    returns = np.nan_to_num(curves.mean_return) * curves.episodes
-    return [curves.episodes, curves.goals, returns, curves.reward]
+    lengths, returns = np.nan_to_num([curves.mean_length, curves.mean_return]) * curves.episodes
+    return [curves.episodes, curves.goals, lengths, returns, curves.reward]

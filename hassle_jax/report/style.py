@@ -1,6 +1,7 @@
 """What the figures share."""
 
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -20,6 +21,7 @@ from matplotlib.ticker import (
 BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, WINE, BLACK = COLOURS = (
     "#0072B2", "#56B4E9", "#D55E00", "#E69F00", "#009E73", "#CC79A7", "#882255", "#000000",
 )  # fmt: skip
+OPTIMUM: dict[str, Any] = {"color": "0.3", "ls": (0, (6, 3)), "lw": 0.8}
 
 
 def steps_axis(axes: Axes, steps: int) -> None:
@@ -33,19 +35,19 @@ def plain_frame(axes: Axes) -> None:
     axes.grid(alpha=0.2)
 
 
-def steps_per_goal_axes(
-    axes: Axes, steps: int, optimum: float | None, several: bool = False
+def log_axes(
+    axes: Axes, measure: str, steps: int, optimum: float | None, several: bool = False
 ) -> None:
-    """Finishes a plot of steps per goal: a log axis, with the lowest optimum marked."""
+    """Finishes a plot of steps per goal or episode: a log axis, with the lowest optimum marked."""
     if optimum:
         mark_optimum(axes, optimum, "lowest " * several + f"optimum, {optimum:,.1f}")
-    axes.set(ylabel="Steps per goal", yscale="log")
+    axes.set(ylabel=measure.capitalize(), yscale="log")
     steps_axis(axes, steps)
     plain_log_ticks(axes.yaxis)
 
 
 def mark_optimum(axes: Axes, optimum: float, label: str) -> None:
-    axes.axhline(optimum, color="0.3", ls=(0, (6, 3)), lw=0.8, label=label)
+    axes.axhline(optimum, label=label, **OPTIMUM)
 
 
 def plain_log_ticks(axis: Axis, dense: float = 1000) -> None:

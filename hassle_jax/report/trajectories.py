@@ -11,10 +11,10 @@ from matplotlib.lines import Line2D
 from scipy.ndimage import binary_dilation
 
 from envs_jax.office import OfficeMap
-from envs_jax.office.layout import COMPASS, GOAL_CELL
+from envs_jax.office.layout import COMPASS, GOAL_CELL, fields
 from envs_jax.office.maps import DOOR, WALL
 from hassle_jax.report import style
-from hassle_jax.report.behaviour import Behaviour, Steps, fields
+from hassle_jax.report.behaviour import Behaviour, Steps
 
 DOOR_COLOUR = "#B08968"
 LONGEST, MOST_LABELS = 600, 30  # of a path that is drawn; an untrained agent's would fill the map

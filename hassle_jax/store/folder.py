@@ -71,8 +71,10 @@ def holds(folder: Path, configs: Sequence[Config], extend: bool = True) -> bool:
             other = ""
             if held[0].schedule != configs[0].schedule:
                 other = f", or add --schedule {held[0].schedule}"
-            elif held is begun:
-                other = f", or delete {folder / CHECKPOINTS} to give up the unfinished work"
+            elif len(configs) == 1 and (options := configs[0].options_for(held[0])):
+                other = f", or continue that run by adding {options}"
+            if held is begun and held[0].schedule == configs[0].schedule:
+                other += f", or delete {folder / CHECKPOINTS} to give up the unfinished work"
             raise Occupied(
                 f"{folder} holds another run, in which {'; '.join(problems[:3])}.", other
             )

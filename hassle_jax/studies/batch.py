@@ -1,11 +1,11 @@
 """The measures and figures of `reproduce batch-rl`."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import Any
 
 import numpy as np
-from tqdm.contrib.concurrent import thread_map
 
 from envs_jax.paths import Maze
 from envs_jax.scheduling import Project, random_project
@@ -14,6 +14,7 @@ from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.presets import FITTERS
 from hassle_jax.batch.scheduling.scheduling import schedule
 from hassle_jax.batch.scheduling.training import train_guide
+from hassle_jax.progress import progress_bar
 from hassle_jax.report import batch as figures
 from hassle_jax.report.statistics import Estimate, mean
 from hassle_jax.run.placement import Placement
@@ -44,12 +45,9 @@ def run(seeds: range, device: str, cores: int | None, progress: bool) -> Iterato
     threads = Placement.choose(device, cores=cores).cores
     for problem, stage in ("maze", _maze), ("mountain-car", _mountain_car):
         jobs = list(product([problem], VARIANTS, seeds))
-        with cached_on_disk():
-            done = iter(
-                thread_map(
-                    fit, jobs, max_workers=threads, desc=problem, leave=False, disable=not progress
-                )
-            )
+        with cached_on_disk(), ThreadPoolExecutor(threads) as pool:
+            look = {"desc": problem, "total": len(jobs), "leave": False, "disable": not progress}
+            done = iter(list(progress_bar(pool.map(fit, jobs), **look)))
         yield stage({name: [next(done) for _ in seeds] for name in VARIANTS})
     yield _repairs(seeds, device, cores)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from hassle_jax.progress import progress_bar
 from hassle_jax.report.scales import Scale
 from hassle_jax.report.summary import Summary, summarize
 from hassle_jax.run.extent import Extent
@@ -56,7 +56,9 @@ def evaluate(
     runner = Runner([loop], extent, Placement.choose(device, schedule, cores), greedy)
     blank = Lanes.blank([0], extent, {})
     runner.absorb(blank._replace(step=blank.step + 1, state=run.state))
-    with tqdm(total=runner.remaining, unit=" steps", unit_scale=True, disable=not progress) as bar:
+    with progress_bar(
+        total=runner.remaining, unit=" steps", unit_scale=True, disable=not progress
+    ) as bar:
         for done in runner.compile().work():
             bar.update(done)
     _, curves = runner.lanes(0).curves(extent)

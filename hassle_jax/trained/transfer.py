@@ -24,6 +24,7 @@ from hassle_jax.run.programs import QUICK_COMPILE, as_32_bit
 from hassle_jax.run.results import Run
 from hassle_jax.run.states import from_arrays, to_arrays
 from hassle_jax.store import folder
+from hassle_jax.store.migration import as_in_format
 from hassle_jax.trained.opening import Source, open_run, require_fit
 from hassle_jax.training import Training
 from hassle_jax.worlds import OfficeWorld, World
@@ -133,7 +134,8 @@ def _label(before: Config, now: Config, renamed: bool, news: Mapping[str, Any], 
 
 def heir(config: Config, before: Config, keep: str) -> Config:
     """Notes where it starts from. That is the same for any seeds, so a job array can be merged."""
-    facts = json.dumps([before.identity, before.map, before.steps], sort_keys=True)
+    identity = as_in_format(before.identity, 3)  # so that a stored transfer keeps its origin
+    facts = json.dumps([identity, before.map, before.steps], sort_keys=True)
     origin = {"run": sha256(facts.encode()).hexdigest()[:16], "keep": keep}
     config = config.model_copy(update={"origin": origin})
     by_name = keep == "subpolicies" and isinstance(config.learner, MaxqLearner)

@@ -17,7 +17,7 @@ def test_train_equals_the_python_call(cli, train, map_file):
     )
     assert result.exit_code == 0
     assert "median steps per goal" in result.stdout
-    assert "steps/s" in result.stderr
+    assert "\r" not in result.stderr
     assert_same_curves(hassle_jax.load("runs/hassle-office-tuned").curves, train().curves)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from envs_jax.office import lay_out, paper_map, parse_map
 from envs_jax.office.env import FORWARD, LEFT, NO_SLIP, RIGHT, OfficeState, SensorNoise, StepNoise
+from envs_jax.office.sight import sighted
 from helpers import TWO_ROOMS, assert_rate, cell_at, draws, office, random_map
 from slow import SlowOffice
 
@@ -16,6 +17,10 @@ NORTH, EAST, SOUTH, WEST = range(4)
 
 def state(row, column, heading, steps=0):
     return OfficeState(*jnp.int32([cell_at(TWO_ROOMS, row, column), heading, steps]))
+
+
+def places_of(text):
+    return list(map(tuple, lay_out(parse_map(text)).position.tolist()))
 
 
 def many_steps(start, action):
@@ -49,7 +54,7 @@ def test_the_goal_terminates_and_the_time_out_truncates(action, steps, expected)
 
 @pytest.mark.parametrize("text", [TWO_ROOMS, "G" + "." * 12, *map(random_map, range(4))])
 def test_every_move_and_view_matches_a_walk_on_the_text(text):
-    slow, places = SlowOffice(text), list(map(tuple, lay_out(parse_map(text)).position.tolist()))
+    slow, places = SlowOffice(text), places_of(text)
     cases = list(itertools.product(range(1, len(places)), range(4), range(3), range(5)))
     env = office(text)
 
@@ -63,6 +68,35 @@ def test_every_move_and_view_matches_a_walk_on_the_text(text):
         outcome.observation[:2], zip(*(slow.sense(*m) for m in moved), strict=True), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+
+
+@pytest.mark.parametrize("view", ["half-plane", "sector", "ray"])
+@pytest.mark.parametrize("text", [TWO_ROOMS, *map(random_map, range(4, 16))])
+def test_the_bits_see_what_a_search_of_the_room_finds(text, view):
+    slow = SlowOffice(text, goal_range=3, view=view)
+    expected = [[slow.look(place, k)[1:] for k in range(4)] for place in places_of(text)]
+    found = sighted(lay_out(parse_map(text)), view, goal_range=3)
+    np.testing.assert_array_equal(np.stack(found, axis=-1), expected)
+
+
+@pytest.mark.parametrize(
+    ("view", "cell", "doors", "goals"),
+    [
+        ("half-plane", (1, 1), "ES", ""),
+        ("sector", (1, 1), "ES", ""),
+        ("ray", (1, 1), "", ""),
+        ("half-plane", (3, 4), "NESW", ""),
+        ("sector", (3, 4), "NEW", ""),
+        ("half-plane", (5, 10), "NSW", "SW"),
+        ("ray", (5, 10), "", ""),
+        ("half-plane", (6, 6), "NEW", ""),
+    ],
+)
+def test_views_worked_by_hand(view, cell, doors, goals):
+    """The goal is behind a door from (6, 6), and so out of view."""
+    bits = sighted(lay_out(parse_map(TWO_ROOMS)), view, 8)
+    seen = ["".join(itertools.compress("NESW", x[cell_at(TWO_ROOMS, *cell)])) for x in bits]
+    assert seen == [doors, goals]
 
 
 def test_distances_identify_the_position_in_the_papers_office():

@@ -46,7 +46,10 @@ def slow_run(s, network, w, noise):
 
     def inputs(place, heading, sensors, hlo):
         code = s["agent.hlo_gain"] * np.eye(10)[hlo] if "agent.hlo_gain" in s else []
-        return np.float32([*gains * world.sense(place, heading, *sensors)[0], *code])
+        x, _ = world.sense(place, heading, *sensors)
+        if s["agent.distance_code"] == "linear":
+            x[:4] = 1 / x[:4] / 500
+        return np.float32([*gains * x, *code])
 
     @jax.jit
     def learn(w, x, action, reward, next_x, terminal):
@@ -74,11 +77,16 @@ def slow_run(s, network, w, noise):
     return w, goals
 
 
-@pytest.mark.parametrize("agent", ["linear", "linear-hlo", "mlp", "mlp-hlo"])
-def test_weights_and_goals_match(agent):
+@pytest.mark.parametrize(
+    ("agent", "code"),
+    [("linear", "linear"), ("linear-hlo", "inverse"), ("mlp", "inverse"), ("mlp-hlo", "linear")],
+)
+def test_weights_and_goals_match(agent, code):
     inputs = 26 if agent.endswith("hlo") else 16
     changes = SETTINGS | {f"agent.gains.{k}": 0.7 for k in ("distance", "door", "goal", "heading")}
     changes |= {"agent.initial_spread": 0.3, "agent.initial_value": 0.5}
+    changes |= {"agent.distance_code": code}
+    changes |= {"agent.gains.distance": 70} if code == "linear" else {}
     changes |= {"agent.hlo_noise": 0.3, "agent.hlo_gain": 1.2} if inputs == 26 else {}
     options = {
         "map": parse_map(LABELLED),

@@ -19,6 +19,7 @@ ROUGH = {
     "agent.low.cooling_steps": 1500,
     "agent.high.heat": 2,
 }
+RAYS = {"env.view": "ray", "agent.distance_code": "inverse"}
 
 
 def full_weights(sensor, start, subgoal, command_gain):
@@ -33,9 +34,10 @@ def full_weights(sensor, start, subgoal, command_gain):
         ("nested", "fitted", TWO_ROOMS, {}),
         ("lockstep", "fitted", TWO_ROOMS, {}),
         ("nested", "paper", TWO_ROOMS, {"agent.hlo_noise_mode": "every_step", "agent.hlos": 4}),
+        ("nested", "paper", TWO_ROOMS, {"agent.hlo_noise_mode": "until_change"} | RAYS),
         ("nested", "paper", LABELLED, {}),
     ],
-    ids=["paper", "fitted", "lockstep", "every step", "labels"],
+    ids=["paper", "fitted", "lockstep", "every step", "until change, rays", "labels"],
 )
 def test_every_table_and_curve_matches(train, schedule, preset, text, changes):
     run = train(
@@ -50,7 +52,9 @@ def test_every_table_and_curve_matches(train, schedule, preset, text, changes):
     )
     s, loop = run.config.settings, run.config.build()
     first = full_weights(*loop.init(np.uint32(SEED)).memory.subpolicies, s["agent.command_gain"])
-    slow = SlowHassle(SlowOffice(text), s, first.copy(), Noise(loop, SEED, STEPS))
+    slow = SlowHassle(
+        SlowOffice(text, view=s["env.view"]), s, first.copy(), Noise(loop, SEED, STEPS)
+    )
     slow.train(STEPS)
 
     ends, lengths, goals = np.array(slow.episodes).T

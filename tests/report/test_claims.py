@@ -8,9 +8,10 @@ import pytest
 
 import hassle_jax
 from envs_jax.office import parse_map
+from envs_jax.office.layout import fields
 from hassle_jax.experiment import Claim
 from hassle_jax.report import measures
-from hassle_jax.report.behaviour import Behaviour, Steps, fields
+from hassle_jax.report.behaviour import Behaviour, Steps
 from hassle_jax.report.claims import judge, verdict
 from helpers import LABELLED, TWO_ROOMS, cell_at
 
@@ -62,8 +63,8 @@ def test_levels_and_ratios(base):
 
 
 def test_a_verdict_follows_the_data_and_the_size_of_the_run(train):
-    def finding(level, by=600_000, seeds=6):
-        words = dict.fromkeys(["id", "section", "text", "paper", "quantity"], "")
+    def finding(level, by=600_000, seeds=6, **more):
+        words = dict.fromkeys(["id", "section", "text", "paper", "quantity"], "") | more
         claim = Claim(
             **words, measure="median_level", runs=["a"], arguments={"by": by}, at_most=125
         )
@@ -72,6 +73,8 @@ def test_a_verdict_follows_the_data_and_the_size_of_the_run(train):
 
     assert finding(100) == "reproduced"
     assert finding(200) == "not reproduced"
+    assert finding(100, calibrated=True) == "calibrated"
+    assert finding(200, calibrated=True) == "not reproduced"
     assert finding(100, by=700_000) == "run too short"
     assert finding(100, seeds=5) == "too few seeds"
 

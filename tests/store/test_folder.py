@@ -1,7 +1,5 @@
 import csv
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +11,6 @@ from hassle_jax.store import folder, tables
 from hassle_jax.store.files import LOCK
 from helpers import TWO_ROOMS, assert_same_curves, assert_same_run, contents
 
-FORMAT_1 = Path(__file__).parent / "format-1"
-
 
 def test_what_a_folder_holds(train, tmp_path):
     run = train(out=tmp_path, every=20)
@@ -25,7 +21,7 @@ def test_what_a_folder_holds(train, tmp_path):
         "curve.png",
     }
     record = json.loads((tmp_path / "run.json").read_text())
-    assert record["format"] == 3
+    assert record["format"] == 4
     assert record["label"] == "hassle tuned on rooms.txt, agent.delta=3.0"
     assert record["map"] == TWO_ROOMS.split()
     assert record["settings"]["agent.delta"] == 3
@@ -109,50 +105,3 @@ def test_a_long_table_is_stored_as_parquet(train, tmp_path, monkeypatch):
     longer = train(out=tmp_path, every=20, steps=4000)
     assert [path.name for path in tmp_path.glob("curves.*")] == ["curves.parquet"]
     assert_same_run(hassle_jax.load(tmp_path), longer)
-
-
-def test_a_run_of_format_1_opens_whole():
-    run = hassle_jax.load(FORMAT_1 / "run")
-    assert run.config.label == "hassle tuned on rooms.txt, agent.delta=3.0"
-    assert (run.config.map, run.config.settings["agent.delta"]) == (tuple(TWO_ROOMS.split()), 3)
-    assert run.curves.goals.tolist() == [[1, 1, 2, 1], [0, 1, 0, 0]]
-    np.testing.assert_equal(run.curves.mean_length[1], [np.nan, 689, np.nan, np.nan])
-    assert run.state["memory.capabilities"].shape == (2, 10, 10, 8)
-
-
-def test_a_sweep_of_format_1_opens_whole():
-    runs = hassle_jax.load(FORMAT_1 / "sweep")
-    assert [run.config.varied for run in runs] == [
-        {"agent": "hassle", "agent.delta": 3},
-        {"agent": "linear"},
-    ]
-    assert_same_curves(runs[0].curves, hassle_jax.load(FORMAT_1 / "run").curves)
-    assert runs[1].evaluation.step.tolist() == [1000, 2000]
-    assert runs[1].state["live.work.net.weights"].shape == (2, 3, 16)
-
-
-def test_a_run_of_format_1_can_be_extended(train, tmp_path):
-    before = hassle_jax.load(shutil.copytree(FORMAT_1 / "run", tmp_path / "run"))
-    after = train(preset="fitted", seeds=2, out=before.folder)
-    np.testing.assert_equal(after.curves.mean_length[:, :4], before.curves.mean_length)
-    assert after.curves.step[-1] == 3000
-
-
-def test_an_unfinished_run_of_format_1_resumes_to_what_that_version_gave(train, tmp_path, capsys):
-    out = shutil.copytree(FORMAT_1 / "unfinished", tmp_path / "run")
-    with pytest.raises(hassle_jax.InputError, match="preset is fitted, not tuned"):
-        train(seeds=2, steps=2000, out=out)
-    run = train(preset="fitted", seeds=2, steps=2000, out=out, progress=True)
-    assert "at 50%" in capsys.readouterr().err
-    assert_same_curves(run.curves, hassle_jax.load(FORMAT_1 / "run").curves)
-
-
-def test_format_2_opens_and_resumes_to_what_that_version_gave(train, tmp_path, capsys):
-    stored = hassle_jax.load(FORMAT_1.with_name("format-2") / "run")
-    assert stored.curves.goals.tolist() == [[2, 2, 1, 1], [1, 5, 1, 7]]
-    out = shutil.copytree(FORMAT_1.with_name("format-2") / "unfinished", tmp_path / "run")
-    sizes = {"agent.hlos": 5, "agent.tiles.bits": 8}
-    run = train(sizes, seeds=2, steps=2000, out=out, progress=True)
-    assert "at 50%" in capsys.readouterr().err
-    assert_same_curves(run.curves, stored.curves)
-    assert run.config == stored.config

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from tqdm import tqdm
 
 from envs_jax.arrays import read, select
 from envs_jax.compiling import after_reading, as_one_function
@@ -20,6 +19,7 @@ from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.project import Project
 from envs_jax.scheduling.repair import Draft, Repairs, draft
 from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Stage
+from hassle_jax.progress import progress_bar
 
 CHAINS = 4  # fixed, so that the result does not depend on the cores
 WORK = 2**22  # of one compiled call: repairs, times jobs, times resources
@@ -80,7 +80,7 @@ def search(
     shared = jax.device_put((problem, chooser), jax.local_devices(backend="cpu")[0])
     advance = _advance.lower(*shared, chains[0], Limits(*np.zeros(3, np.int32))).compile()
     stride = WORK // problem.jobs.demand.size
-    bar = tqdm(
+    bar = progress_bar(
         total=repairs, unit=" repairs", unit_scale=True, delay=2, leave=False, disable=not progress
     )
     with bar, ThreadPoolExecutor(cores) as pool:

@@ -8,7 +8,6 @@ from typing import Any, cast
 import jax
 import numpy as np
 from pydantic import BaseModel, Field
-from tqdm import tqdm
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import override, validate, walk
@@ -20,6 +19,7 @@ from hassle_jax.batch.loop import Exploring, rounds
 from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.scheduling.guides import read_guide, write_guide
 from hassle_jax.batch.scheduling.scheduling import schedule
+from hassle_jax.progress import progress_bar
 from hassle_jax.report.text import aligned
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
@@ -102,7 +102,9 @@ def train_guide(
     ]
     with cached_on_disk(), jax.default_device(place.devices[0]):
         each = rounds(problems, [0], groups["fitter"], groups["explore"], x.seed, place.cores)
-        *_, last = tqdm(each, total=groups["explore"].rounds, unit=" rounds", disable=not progress)
+        *_, last = progress_bar(
+            each, total=groups["explore"].rounds, unit=" rounds", disable=not progress
+        )
     guide = cast(ObliqueTree, last.guide)
     used = min(len(known), (count + 1) // 2)
     if path:

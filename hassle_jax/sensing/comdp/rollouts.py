@@ -9,13 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from tqdm import tqdm
 
 from envs_jax.arrays import read
 from envs_jax.compiling import after_reading, as_one_function
 from envs_jax.noise import uniform
 from envs_jax.sensing.comdp import Comdp
 from envs_jax.sensing.simulator import Simulator
+from hassle_jax.progress import progress_bar
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.randomness import threefry
 from hassle_jax.sensing.comdp.narrow import Narrow
@@ -103,7 +103,7 @@ class Rollouts(NamedTuple):
         try:
             tallies = pool.map(lambda first: np.asarray(wave(job, np.uint32(first))), firsts)
             done = list(
-                tqdm(tallies, total=len(firsts), delay=2, leave=False, disable=not progress)
+                progress_bar(tallies, total=len(firsts), delay=2, leave=False, disable=not progress)
             )
         finally:
             pool.shutdown(cancel_futures=True)

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from tqdm import tqdm
 
 from envs_jax.arrays import largest
 from envs_jax.interface import Outcome
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
 from envs_jax.sensing.diagnosis import STOP, Problem, View
+from hassle_jax.progress import progress_bar
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
@@ -66,7 +66,7 @@ def train(
         {"seeds": 1, "first_seed": seed, "steps": settings.steps, "every": settings.steps}
     )
     runner = Runner(loops, extent, placement).compile()
-    with tqdm(
+    with progress_bar(
         total=runner.remaining,
         unit=" steps",
         unit_scale=True,
