@@ -87,34 +87,42 @@ def select(condition: ArrayLike, if_true: Tree, if_false: Tree) -> Tree:
 
 
 def largest(values: Array) -> tuple[Array, Array]:
-    """The maximum of a vector and its index. Even among NaNs, the index is in range."""
-    return _extreme(values, lax.gt, -jnp.inf)
+    """The maximum of a vector and its first index. Even among NaNs, the index is in range."""
+    value, index = _extreme(lax.gt, -jnp.inf, values)
+    return value, index
 
 
 def largest_with(values: Array, *others: Array) -> tuple[Array, ...]:
     """`largest` along the last axis, and what `others` hold there; 0 if all values are -inf."""
-    index = lax.broadcasted_iota(jnp.int32, values.shape, values.ndim - 1)
-    initial = jnp.float32(-jnp.inf), jnp.int32(0), *(jnp.zeros((), x.dtype) for x in others)
-    return lax.reduce(
-        (values, index, *others),
-        initial,
-        lambda a, b: select(b[0] > a[0], b, a),
-        (values.ndim - 1,),
-    )
+    return _extreme(lax.gt, -jnp.inf, values, *others)
 
 
 def smallest(values: Array) -> tuple[Array, Array]:
-    """The minimum of a vector and its index, like `largest`."""
-    return _extreme(values, lax.lt, jnp.inf)
+    """The minimum of a vector and its first index, like `largest`."""
+    value, index = _extreme(lax.lt, jnp.inf, values)
+    return value, index
 
 
 def _extreme(
-    values: Array, beats: Callable[[Array, Array], Array], worst: float
-) -> tuple[Array, Array]:
+    beats: Callable[[Array, Array], Array], worst: float, values: Array, *others: Array
+) -> tuple[Array, ...]:
     # `max` and `argmax` spend most of their time on the order of NaNs, ties and signed zeros.
-    pairs = values, jnp.arange(len(values), dtype=jnp.int32)
-    initial = jnp.asarray(worst, values.dtype), jnp.int32(0)
-    return lax.reduce(pairs, initial, lambda a, b: select(beats(b[0], a[0]), b, a), (0,))
+    axis = values.ndim - 1
+    entries = values, lax.broadcasted_iota(jnp.int32, values.shape, axis), *others
+    initial = jnp.asarray(worst, values.dtype), *(jnp.zeros((), x.dtype) for x in entries[1:])
+
+    def from_the_left() -> tuple[Array, ...]:
+        return lax.reduce(entries, initial, lambda a, b: select(beats(b[0], a[0]), b, a), (axis,))
+
+    def in_any_order() -> tuple[Array, ...]:
+        def better(a: tuple[Array, ...], b: tuple[Array, ...]) -> tuple[Array, ...]:
+            return select(beats(b[0], a[0]) | (b[0] == a[0]) & (b[1] < a[1]), b, a)
+
+        contenders = select(beats(values, initial[0]), entries, initial)
+        return lax.reduce(contenders, initial, better, (axis,))
+
+    # Only a CPU takes the entries in their order.
+    return lax.platform_dependent(cpu=from_the_left, default=in_any_order)
 
 
 def _rewrites(table: Array) -> bool:
