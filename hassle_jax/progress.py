@@ -26,7 +26,8 @@ def progress_bar(iterable: Iterable[Any] | None = None, **options: Any) -> tqdm:
         "miniters": total / MOST_LINES,
         "leave": False,
     }
-    return _Lines(iterable, **options | lines)
+    options |= lines | {"iterable": iterable}
+    return _Lines(**options)
 
 
 class _Lines(tqdm):

@@ -116,7 +116,10 @@ def _train(
         training = Training(configs, placement, progress=progress)
         if old:
             training.runner.start_from([inherited_state(c, old, "subpolicies") for c in configs])
-        runs[key] = training.in_folder(folder.claim(path / "runs" / key, configs))
+        try:
+            runs[key] = training.in_folder(folder.claim(path / "runs" / key, configs))
+        except Occupied as error:  # its advice is for `train`, which takes settings
+            raise Occupied(error.problem, f", or move {path} elsewhere") from error
     scale = Scale(x.measure or Scale.of([run for found in runs.values() for run in found]))
     return {key: [Behaviour(run, scale) for run in found] for key, found in runs.items()}
 

@@ -25,6 +25,7 @@ from hassle_jax.store.files import (
 class Occupied(InputError):
     def __init__(self, problem: str, other_way: str = "") -> None:
         super().__init__(f"{problem} Give --out a new or empty folder{other_way}.")
+        self.problem = problem
 
 
 def as_folder(out: str | Path) -> Path:

@@ -1,6 +1,8 @@
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -11,7 +13,7 @@ from hassle_jax.experiment import Experiment
 from hassle_jax.report.claims import MEASURES
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
-from helpers import office
+from helpers import contents, office
 
 
 def cli(command):
@@ -29,6 +31,7 @@ def test_list():
         "hassle-exp2",
         "hassle-tuned",
         "maxq",
+        "readings",
         "sensing",
     ]
 
@@ -55,10 +58,53 @@ def test_a_short_reproduction_writes_everything_and_is_reused(tmp_path, monkeypa
     assert (found["states"]["value"], found["states"]["verdict"]) == (10_973, "reproduced")
     assert found["level-mean"]["verdict"] == found["lstm-later"]["verdict"] == "run too short"
 
+    for stem, count in ("figure-2", 5), ("figure-4", 4):
+        numbers = pd.read_csv(tmp_path / f"{stem}.csv")
+        assert ",".join(numbers) == "learner,step,mean,median,low,high,failed"
+        ends = numbers.groupby("learner").last()
+        assert len(ends) == count
+        for name, x in ends.iterrows():
+            row = (
+                f"| {name} | 2 | 30,000 | {x['median']:,.0f} | {x['mean']:,.0f} | {x.failed:.0f} |"
+            )
+            assert row in report.replace("at least ", "")
+
     monkeypatch.setattr(Runner, "compiling", None)
     assert cli(f"reproduce hassle-exp2 {options}").exit_code == 0
     assert (tmp_path / "claims.json").read_text() == claims
     assert "--seeds 2 and --steps 30000" in cli(f"reproduce hassle-2004 --out {tmp_path}").stderr
+
+
+@pytest.fixture
+def two_readings(monkeypatch, map_file):
+    whole = hassle_jax.experiments()["readings"].model_dump()
+    whole["runs"] = {x: whole["runs"][x] | {"map": str(map_file)} for x in ("adopted", "ray")}
+    whole["figures"]["readings"]["runs"] = list(whole["runs"])
+    monkeypatch.setattr(reproduction, "experiments", lambda: {"readings": Experiment(**whole)})
+    return whole
+
+
+def test_readings_give_each_choice_its_own_runs_on_the_seeds_asked_for(two_readings, tmp_path):
+    assert cli(f"reproduce readings --steps 60k --first-seed 7 --out {tmp_path}").exit_code == 0
+    run = hassle_jax.load(tmp_path / "runs/ray")
+    assert (run.config.settings["env.view"], run.curves.seed[0]) == ("ray", 7)
+    episodes, lengths = run.curves.episodes[:, -5:], np.nan_to_num(run.curves.mean_length[:, -5:])
+    median = np.median((episodes * lengths).sum(axis=1) / episodes.sum(axis=1))
+    last = pd.read_csv(tmp_path / "readings.csv").iloc[-1]
+    assert last.learner.endswith("One ray")
+    assert last["median"] == pytest.approx(median)
+    assert f"One ray | 40 | 60,000 | {median:,.0f} |" in (tmp_path / "report.md").read_text()
+
+
+def test_a_reproduction_with_other_settings_is_left_alone(two_readings, tmp_path):
+    command = f"reproduce readings --seeds 2 --steps 3k --out {tmp_path}"
+    assert cli(command).exit_code == 0
+    before = contents(tmp_path)
+    two_readings["runs"]["adopted"]["settings"] = {"env.view": "sector"}
+    result = cli(command)
+    assert result.exit_code == 2
+    assert f"not sector. Give --out a new or empty folder, or move {tmp_path}" in result.stderr
+    assert contents(tmp_path) == before
 
 
 @pytest.mark.parametrize(
@@ -96,12 +142,11 @@ def test_all_runs_every_experiment_in_its_own_folder(tmp_path, monkeypatch):
     assert calls == {x: (x, None if known[x].study else 100) for x in known["all"].parts}
 
 
-@pytest.mark.parametrize("name", ["ablations", "hassle-tuned", "maxq"])
+@pytest.mark.parametrize("name", ["ablations", "hassle-tuned", "maxq", "readings"])
 def test_every_run_and_name_of_an_experiment_is_valid(name):
     x = hassle_jax.experiments()[name]
-    extent = reproduction._extent(x, None, None)
     for learner in x.runs.values():
-        for config in reproduction._configs(learner, x, extent, Placement.choose()):
+        for config in reproduction._configs(learner, x, reproduction.Sizes(), Placement.choose()):
             assert config.build().env.spec.actions in (3, 6, 7)
     assert {key for item in [*x.claims, *x.figures.values()] for key in item.runs} == set(x.runs)
     assert all(claim.measure in MEASURES for claim in x.claims)
