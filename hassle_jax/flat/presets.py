@@ -87,8 +87,8 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
 
 # RL-LSTM for `envs_jax.tmaze`. With these gate biases a cell starts out keeping what it holds.
 T_MAZE = RecurrentSettings(
-    low=Level(alpha=0.0002, gamma=0.98, kappa=0.1, temperature=0.1),
+    low=Level(alpha=0.0002, gamma=0.98, kappa=0.1, temperature=0.08),
     gains={},
     lstm=LstmSettings(hidden=12, input_bias=-4, forget_bias=5, traces=True),
-    directed=DirectedSettings(alpha=0.01, beta=0.5, scale=0.1),
+    directed=DirectedSettings(alpha=0.01, beta=0.5, scale=0.15),
 )
