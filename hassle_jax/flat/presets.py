@@ -66,12 +66,19 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     },
     "mlp-hlo": {
         "paper": MlpHloSettings(
-            low=Level(alpha=0.002, gamma=0.99, kappa=0.2, temperature=0.088, heat=3.6),
-            gains={"distance": 25.0, "door": 3.3, "goal": 1.4, "heading": 2.6},
-            initial_value=2.5,
-            initial_spread=0.04,
-            hidden_spread=0.17,
-            hlo_gain=4.4,
+            low=Level(
+                alpha=0.002,
+                gamma=0.99,
+                kappa=0.2,
+                temperature=0.0396,
+                heat=3.74,
+                cooling_steps=441_000.0,
+            ),
+            gains={"distance": 25.1, "door": 1.33, "goal": 4.97, "heading": 3.94},
+            initial_value=3.28,
+            initial_spread=0.0145,
+            hidden_spread=0.123,
+            hlo_gain=2.46,
         ),
         "tuned": MlpHloSettings(
             low=Level(alpha=0.0014, gamma=0.99, kappa=0.12, temperature=0.11, heat=3.1),
