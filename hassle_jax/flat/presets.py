@@ -31,12 +31,18 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     },
     "linear-hlo": {
         "paper": LinearHloSettings(
-            low=Level(alpha=0.0001, gamma=0.99, kappa=0.2, temperature=0.22, heat=3.2),
+            low=Level(
+                alpha=0.0001,
+                gamma=0.99,
+                kappa=0.2,
+                temperature=0.0787,
+                heat=2.37,
+                cooling_steps=741_000.0,
+            ),
             distance_code="inverse",
-            gains={"distance": 5.2, "door": 4.0, "goal": 2.9, "heading": 31.0},
-            initial_value=1.8,
-            initial_spread=0.00018,
-            hlo_gain=7.5,
+            gains={"distance": 4.88, "door": 2.28, "goal": 2.33, "heading": 19.7},
+            initial_value=2.08,
+            hlo_gain=20.9,
         ),
         "tuned": LinearHloSettings(
             low=Level(alpha=0.00011, gamma=0.993, kappa=0.35, temperature=0.12, heat=1.1),
