@@ -82,7 +82,7 @@ def compare(lines: Sequence[Line], title: str, scale: Scale, average: bool = Fal
 def _spread(axes: Axes, levels: Levels, colour: str) -> dict[str, Line2D]:
     """Draws the median's interval, and the failed seeds that it hides. Returns a key to those."""
     median, failed = statistics.median(levels.values), levels.failed[:, -1]
-    axes.fill_between(levels.step, median.low, median.high, color=colour, alpha=0.18, lw=0)
+    axes.fill_between(levels.step, median.low, median.high, color=colour, alpha=0.12, lw=0)
     if not 0 < failed.mean() <= 0.5:
         return {}
     axes.plot(levels.step, levels.values[failed].T, color=colour, lw=0.5, alpha=0.7, zorder=1)
@@ -107,5 +107,5 @@ def _name_curves(
             textcoords="axes fraction",
             va="center",
             fontsize=10.5,
-            arrowprops={"arrowstyle": "-", "color": lines[i].colour, "relpos": (0, 0.5)},
+            arrowprops={"arrowstyle": "-", "color": lines[i].colour, "lw": 0.6, "relpos": (0, 0.5)},
         )
