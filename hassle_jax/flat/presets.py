@@ -55,11 +55,18 @@ PRESETS: dict[str, dict[str, FlatSettings]] = {
     },
     "mlp": {
         "paper": MlpSettings(
-            low=Level(alpha=0.002, gamma=0.99, kappa=0.2, temperature=0.02, heat=0.44),
-            gains={"distance": 5.0, "door": 0.21, "goal": 1.8, "heading": 0.09},
-            initial_value=0.81,
-            initial_spread=0.21,
-            hidden_spread=0.021,
+            low=Level(
+                alpha=0.002,
+                gamma=0.99,
+                kappa=0.2,
+                temperature=0.0319,
+                heat=7.15,
+                cooling_steps=2_470_000.0,
+            ),
+            gains={"distance": 4.44, "door": 0.304, "goal": 2.63, "heading": 0.226},
+            initial_value=1.82,
+            initial_spread=0.228,
+            hidden_spread=0.0455,
         ),
         "tuned": MlpSettings(
             low=Level(alpha=0.0043, gamma=0.988, kappa=0.41, temperature=0.011, heat=0.72),
