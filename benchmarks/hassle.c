@@ -18,14 +18,14 @@ enum { SUBPOLICY_TIMEOUT = 100, EPISODE_TIMEOUT = 20000, GOAL_RANGE = 8, DELTA =
 typedef struct { float alpha, gamma, kappa, temperature, heat; } Level;  // heat: factor at step 0
 typedef struct {
   Level high, low;
-  float c_reached, c_missed, c_temperature, initial_high, initial_command;
+  float c_reached, c_missed, c_temperature, initial_high;
   float distance_gain, door_gain, goal_gain, heading_gain, command_gain;
 } Preset;
 static const float COOLING_STEPS = 5e5f;
 static const Preset PAPER = {{.02, .95, .2, .047, 1}, {.002, .95, .2, .019, .76},
-                             .002, .00004, .028, 3.3, 0, .48, .55, 3.4, .7, .071};
-static const Preset FITTED = {{.011, .99, .05, .02, 1}, {.00035, .96, .008, .05, 6},
-                             .01, .0015, .033, 1.8, .015, .45, .8, 3.4, .75, .21};
+                             .002, .00004, .028, 3.3, .48, .55, 3.4, .7, .071};
+static const Preset FITTED = {{.025, .97, .235, .035, 1}, {.0017, .95, .15, .021, 1.6},
+                             .0054, .000066, .056, 3.7, .83, 1, 3.5, .57, .019};
 static Preset p;
 
 // ---- random numbers
@@ -165,8 +165,8 @@ static void forget(void) {
   for (Subpolicy *s = subpolicies; s < subpolicies + SUBPOLICIES; s++) for (int a = 0; a < ACTIONS; a++) {
     for (int j = 0; j < SENSORS; j++) s->sensor[a][j] = .02f * uniform() - .01f;
     for (int j = 0; j < HLOS; j++) {
-      s->start[j][a] = p.initial_command + .02f * uniform() - .01f;
-      s->subgoal[j][a] = p.initial_command + .02f * uniform() - .01f;
+      s->start[j][a] = .02f * uniform() - .01f;
+      s->subgoal[j][a] = .02f * uniform() - .01f;
     }
   }
 }

@@ -85,15 +85,14 @@ PRESETS = {
         command_gain=0.071,
     ),
     "fitted": HassleSettings(
-        high=Level(alpha=0.011, gamma=0.99, kappa=0.05, temperature=0.02),
+        high=Level(alpha=0.025, gamma=0.97, kappa=0.235, temperature=0.035),
         capability=CapabilitySettings(
-            alpha_reached=0.01, alpha_missed=0.0015, gamma=0.99, temperature=0.033
+            alpha_reached=0.0054, alpha_missed=0.000066, gamma=0.99, temperature=0.056
         ),
-        low=Level(alpha=0.00035, gamma=0.96, kappa=0.008, temperature=0.05, heat=6.0),
-        initial_high=1.8,
-        initial_command=0.015,
-        gains={"distance": 0.45, "door": 0.8, "goal": 3.4, "heading": 0.75},
-        command_gain=0.21,
+        low=Level(alpha=0.0017, gamma=0.95, kappa=0.15, temperature=0.021, heat=1.6),
+        initial_high=3.7,
+        gains={"distance": 0.83, "door": 1.0, "goal": 3.5, "heading": 0.57},
+        command_gain=0.019,
     ),
 }
 PRESETS["tuned"] = HassleSettings(
@@ -122,16 +121,15 @@ LSTM_PRESETS = {
         lstm=LstmSettings(traces=True),
     ),
     "fitted": HassleLstmSettings(
-        **dict(PRESETS["fitted"])
-        | {
-            "high": Level(alpha=0.029, gamma=0.967, kappa=0.24, temperature=0.14, heat=0.7),
-            "capability": CapabilitySettings(
-                alpha_reached=0.01, alpha_missed=0.0029, gamma=0.99, temperature=0.04
-            ),
-            "low": Level(alpha=0.00018, gamma=0.96, kappa=0.008, temperature=0.079, heat=6.0),
-            "initial_high": 1.2,
-        },
-        lstm=LstmSettings(spread=0.67, forget_bias=0.76),
+        high=Level(alpha=0.00753, gamma=0.9657, kappa=0.202, temperature=0.158, heat=0.821),
+        capability=CapabilitySettings(
+            alpha_reached=0.00264, alpha_missed=0.000142, gamma=0.99, temperature=0.0206
+        ),
+        low=Level(alpha=0.00262, gamma=0.961, kappa=0.345, temperature=0.0258, heat=0.713),
+        initial_high=3.19,
+        gains={"distance": 0.481, "door": 0.526, "goal": 5.3, "heading": 1.98},
+        command_gain=0.312,
+        lstm=LstmSettings(spread=0.338, forget_bias=0.25, traces=True),
     ),
 }
 LSTM_PRESETS["tuned"] = HassleLstmSettings(
