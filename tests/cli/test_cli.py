@@ -65,7 +65,7 @@ def test_every_listed_setting_is_described_and_settable(cli, train):
         ("hassle --set agent.low.temperature=1e-60", "agent.low.temperature"),
         ("hassle --set agent.low.alpha=nan", "finite"),
         ("hassle --set agent.low.alpha=0,1", "valid number"),
-        ("hassle --set agent.hlo_noise_mode=never", "'on_change' or 'every_step'"),
+        ("hassle --set agent.hlo_noise_mode=never", "'until_change' or 'every_step'"),
         ("hassle --set env.slip=1", "env.slip"),
         ("hassle --set agent.hlos=256 --seeds 1M", "GB of state"),
         ("hassle --env office-aliased --set agent.hlos=5", "Set agent.hlos to 10 or more"),

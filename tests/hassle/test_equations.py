@@ -11,6 +11,7 @@ from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.high_values import Table
 from hassle_jax.hassle.perception import Percept
 from hassle_jax.learning.advantage import Level
+from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.linear import Linear
 
 LEVEL = Level(alpha=0.1, gamma=0.9, kappa=0.5, temperature=1)
@@ -97,7 +98,7 @@ def test_equation_5(seen, step):
         subgoal=jnp.zeros((2, 4, 2)).at[1, 2, 0].set(0.2),
     )
     now = attempt(1, 2, seen)
-    low = subpolicies.LinearSubpolicies(LEVEL, np.ones(2), 0.5, 0, 0, shape=(2, 4, 2))
+    low = subpolicies.LinearSubpolicies(LEVEL, Inputs(np.ones(2), 0), 0.5, 0, 0, shape=(2, 4, 2))
     active = low.check_out(bank, Linear.build(bank.sensor[0], jnp.float32([1, 2])), now)
     np.testing.assert_allclose(active.outputs, [0.6, 2], rtol=1e-6)
 
