@@ -14,9 +14,9 @@ Each claim has a measure, and a range in which it counts as holding. Where the p
 words, the range is our reading of them. A claim is *reproduced* if our 95% interval lies inside
 its range, *not reproduced* if it lies outside, and *inconclusive* otherwise. One that holds is only
 *calibrated* if we used it to choose among readings of the paper, since it is then no test of them.
-A claim that something happens in all runs is judged on the share that we saw. Failed seeds always
-count. The bootstrap interval of an average cannot allow for a rare failure that the sample does not
-hold."""
+So a claim about every run that could be made is inconclusive at best, while one about the runs at
+hand is judged on the share that we saw. Failed seeds always count. The bootstrap interval of an
+average cannot allow for a rare failure that the sample does not hold."""
 OFFICE_TERMS = """\
 *Steps per goal* are a span's steps over its goals. A span with no goal counts as one goal, so the
 largest figures are lower bounds. "By N steps" means in the last sixth of N steps."""
