@@ -14,13 +14,14 @@ Each claim has a measure, and a range in which it counts as holding. Where the p
 words, the range is our reading of them. A claim is *reproduced* if our 95% interval lies inside
 its range, *not reproduced* if it lies outside, and *inconclusive* otherwise. One that holds is only
 *calibrated* if we used it to choose among readings of the paper, since it is then no test of them.
-So a claim about every run that could be made is inconclusive at best, while one about the runs at
-hand is judged on the share that we saw. Failed seeds always count. The bootstrap interval of an
-average cannot allow for a rare failure that the sample does not hold."""
+No sample proves that something happens in every run, so such a claim of a paper is inconclusive at
+best. Failed seeds always count. The bootstrap interval of an average cannot allow for a rare
+failure that the sample does not hold."""
 OFFICE_TERMS = """\
 *Steps per goal* are a span's steps over its goals. A span with no goal counts as one goal, so the
 largest figures are lower bounds. "By N steps" means in the last sixth of N steps."""
 PAPER_TERMS = """\
+An *HLO* is a high-level observation, and *MLFF* is a multilayer feedforward network.
 *Actions per episode* are the paper's measure: an episode that times out counts 20,000. *Good* is at
 most 250, three times the optimum, and *poor* is above 825, ten times. A run has *failed* if it
 needs over 825 steps per goal. "By N steps" means in the last sixth of N steps, and so does the
@@ -83,7 +84,7 @@ class Report(BaseModel):
 
     def _paragraphs(self) -> Iterable[str]:
         tallies = "\n".join(f"- {_tally(*group)}" for group in self.by_kind().items())
-        yield from ("# Reproduction report", tallies, METHOD)
+        yield from ["# Reproduction report"] + [tallies, METHOD] * bool(self.claims)
         yield from dict.fromkeys(part.terms.strip() for part in self.parts)
         for part in self.parts:
             yield from (f"## {part.title}", part.introduction.strip())

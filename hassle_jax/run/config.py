@@ -1,6 +1,5 @@
 """All that decides a run's result."""
 
-import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
@@ -153,12 +152,10 @@ class Config(Extent):
         found = [IN_WORDS.get(k, f"{k} is {ours.get(k)}, not {theirs.get(k)}") for k in names]
         return found + ["the map or its goal differs"] * (self.map != other.map)
 
-    def options_for(self, other: "Config") -> str:
-        """The `--set` options that turn this run into `other`. Empty if none do."""
-        changes = {k: x for k, x in other.settings.items() if self.settings.get(k, x) != x}
-        if self.model_copy(update={"settings": self.settings | changes}).differences(other):
-            return ""
-        return " ".join(f"--set {shlex.quote(f'{k}={x}')}" for k, x in changes.items())
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """Changes those of the settings that this run has."""
+        settings = {name: changes.get(name, x) for name, x in self.settings.items()}
+        return self.model_copy(update={"settings": settings})
 
 
 def list_settings(

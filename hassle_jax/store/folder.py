@@ -1,5 +1,7 @@
 """Which runs may be written to a folder, and by whom."""
 
+import json
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -23,8 +25,8 @@ from hassle_jax.store.files import (
 
 
 class Occupied(InputError):
-    def __init__(self, problem: str, other_way: str = "") -> None:
-        super().__init__(f"{problem} Give --out a new or empty folder{other_way}.")
+    def __init__(self, problem: str, other_way: str = "", remedy: str = "") -> None:
+        super().__init__(f"{problem} Give --out a new or empty folder{other_way}.{remedy}")
         self.problem = problem
 
 
@@ -72,13 +74,10 @@ def holds(folder: Path, configs: Sequence[Config], extend: bool = True) -> bool:
             other = ""
             if held[0].schedule != configs[0].schedule:
                 other = f", or add --schedule {held[0].schedule}"
-            elif len(configs) == 1 and (options := configs[0].options_for(held[0])):
-                other = f", or continue that run by adding {options}"
-            if held is begun and held[0].schedule == configs[0].schedule:
-                other += f", or delete {folder / CHECKPOINTS} to give up the unfinished work"
-            raise Occupied(
-                f"{folder} holds another run, in which {'; '.join(problems[:3])}.", other
-            )
+            elif held is begun:
+                other = f", or delete {folder / CHECKPOINTS} to give up the unfinished work"
+            problem = f"{folder} holds another run, in which {'; '.join(problems[:3])}."
+            raise Occupied(problem, other, _settings_to_continue(configs, held))
     return False
 
 
@@ -87,6 +86,23 @@ def differences(ours: Sequence[Config], theirs: Sequence[Config]) -> list[str]:
     if len(ours) != len(theirs):
         return [f"the number of settings is {len(ours):,}, not {len(theirs):,}"]
     return next(filter(None, map(Config.differences, ours, theirs)), [])
+
+
+def _settings_to_continue(ours: Sequence[Config], theirs: Sequence[Config]) -> str:
+    """The changes that make all our runs the stored ones, ready to paste. Empty if none do."""
+    changes = {
+        name: x
+        for our, their in zip(ours, theirs, strict=False)
+        for name, x in their.settings.items()
+        if our.settings.get(name, x) != x
+    }
+    if not changes or differences([x.with_settings(changes) for x in ours], theirs):
+        return ""
+    if len(ours) == 1:
+        options = " ".join(f"--set {shlex.quote(f'{name}={x}')}" for name, x in changes.items())
+        return f" To continue that run, add:\n{options}"
+    lines = "\n".join(f'"{name}" = {json.dumps(x)}' for name, x in changes.items())
+    return f" To continue that sweep, put these under [settings]:\n{lines}"
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Folders that released versions wrote, against what those versions gave."""
 
-import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +19,9 @@ def continued(train):
     """Trains into a folder with the settings that its refusal names."""
 
     def continued(settings=None, **options):
-        with pytest.raises(hassle_jax.InputError, match="continue that run by adding") as refusal:
+        with pytest.raises(hassle_jax.InputError, match="To continue that run") as refusal:
             train(settings, **options)
-        words = shlex.split(re.search(r"adding (.*?)(, or |\.$)", str(refusal.value))[1])
+        words = shlex.split(str(refusal.value).splitlines()[-1])
         assert set(words[::2]) == {"--set"}
         return train((settings or {}) | dict(x.split("=") for x in words[1::2]), **options)
 
@@ -90,3 +90,15 @@ def test_agents_of_format_3_keep_the_ray_and_play_as_they_did():
         assert run.config.settings["agent.distance_code"] == "inverse"
         played = hassle_jax.evaluate(run, steps=steps, schedule="nested")
         np.testing.assert_allclose(steps / played.steps_per_goal, goals)
+
+
+def test_a_refused_sweep_continues_with_the_settings_that_are_listed(sweep, tmp_path):
+    keys = {"grid": {"agent.low.alpha": [0.1, 0.2]}, "seeds": 2}
+    former = {"agent.delta": 3, "env.view": "ray", "agent.low.temperature": 0.5}
+    sweep(tmp_path, settings=former, steps=1000, **keys)
+    with pytest.raises(hassle_jax.InputError, match=r"under \[settings\]") as refusal:
+        sweep(tmp_path, steps=2000, **keys)
+    listed = tomllib.loads(str(refusal.value).split("\n", 1)[1])
+    assert listed == {"env.view": "ray", "agent.low.temperature": 0.5}
+    runs = sweep(tmp_path, settings={"agent.delta": 3} | listed, steps=2000, **keys)
+    assert [run.curves.step[-1] for run in runs] == [2000, 2000]
