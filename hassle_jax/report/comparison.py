@@ -56,7 +56,7 @@ def numbers(lines: Sequence[Line], scale: Scale) -> pd.DataFrame:
 def compare(lines: Sequence[Line], title: str, scale: Scale, average: bool = False) -> Figure:
     """The median over seeds, or their plain average. Each curve is named where it ends."""
     figure = Figure(figsize=(WIDTH, HEIGHT))
-    figure.subplots_adjust(left=0.105, right=0.745, bottom=0.18, top=0.91)
+    figure.subplots_adjust(left=0.13, right=0.745, bottom=0.18, top=0.91)
     axes, ends, labels, key = figure.subplots(), [], [], dict[str, Line2D]()
     for rank, (run, legend, colour, dashes) in enumerate(lines):
         levels = Levels.of(run, scale)
