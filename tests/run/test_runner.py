@@ -32,8 +32,10 @@ def test_a_seed_is_the_same_alone_and_in_any_batch(train):
 def test_lockstep_agrees_with_nested_in_any_batch(train):
     reference = train(seeds=5, steps=5000).curves
     assert reference.goals.sum() > 20
-    assert_same_curves(train(seeds=5, steps=5000, schedule="lockstep").curves, reference)
-    alone = train(seeds=1, first_seed=3, steps=5000, schedule="lockstep")
+    # An accelerator rounds differently; test_accelerator.py compares that.
+    options = {"steps": 5000, "schedule": "lockstep", "device": "cpu"}
+    assert_same_curves(train(seeds=5, **options).curves, reference)
+    alone = train(seeds=1, first_seed=3, **options)
     assert_same_curves(alone.curves, reference, slice(3, 4))
 
 
