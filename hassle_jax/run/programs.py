@@ -22,6 +22,7 @@ from hassle_jax.run.placement import Placement
 from hassle_jax.run.plan import Chunk, chunks
 
 QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
+WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # where the CPU has them
 SMALL = 256  # elements of a loop's array that each lane may have its own copy of
 # Lanes per device. XLA's rounding depends on the size of a batch, so with a fixed size results do
 # not depend on the number of seeds or devices.
@@ -110,9 +111,9 @@ class Nested(Program):
             self._compile(init, jax.jit(nested.advance, donate_argnums=1))
 
     def _options(self, lowered: jax.stages.Lowered) -> dict[str, Any] | None:
-        """Users' code may scatter, which the older emitters turn into a loop that can be marked."""
+        # Users' code may scatter, which the older emitters turn into a loop that can be marked.
         old = jax.__version_info__ < (0, 11) and "stablehlo.scatter" in lowered.as_text()
-        return {"xla_cpu_use_fusion_emitters": False} if old else None
+        return WIDE_VECTORS | ({"xla_cpu_use_fusion_emitters": False} if old else {})
 
     def numbers(self, runs: np.ndarray, frozen: bool) -> Loop:
         return self._placed(int(runs[0]), frozen)

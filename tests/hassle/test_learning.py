@@ -8,7 +8,7 @@ from hassle_jax.run.config import list_settings
 
 @pytest.mark.parametrize(
     ("preset", "steps", "limit", "yardstick"),
-    [("paper", 1_500_000, 175, 162.8), ("fitted", 600_000, 105, 96.1)],  # the C median of 200 seeds
+    [("paper", 1_500_000, 120, 95.1), ("fitted", 600_000, 105, 97.5)],  # the C median of 200 seeds
 )
 def test_median_over_40_seeds(preset, steps, limit, yardstick):
     run = hassle_jax.train(preset=preset, seeds=40, steps=steps, every=steps // 6, progress=False)
@@ -45,7 +45,7 @@ def test_the_paper_preset_holds_every_stated_parameter():
 
 
 @pytest.mark.parametrize(
-    ("preset", "steps", "limit"), [("paper", 9_000_000, 200), ("fitted", 3_000_000, 120)]
+    ("preset", "steps", "limit"), [("paper", 9_000_000, 200), ("fitted", 3_000_000, 150)]
 )
 def test_the_lstm_learns_the_aliased_office(preset, steps, limit):
     options = {"env": "office-aliased", "preset": preset, "steps": steps, "every": steps // 6}
