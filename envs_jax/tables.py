@@ -1,19 +1,19 @@
 """Users' tables, as spreadsheets and people write them."""
 
-import csv
-import io
 import math
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from envs_jax.errors import InputError
+from envs_jax.records import find_separator, read_records, require_no_swallowed_rows
 from envs_jax.text import read_whole
 
 MAX_CHARACTERS = 5 * 10**7
-SEPARATORS = "\t;,| "  # the first of equals wins, as a comma may be a decimal mark
+MAX_TITLES = 100  # rows above the data that do not count towards a limit
 MISSING = frozenset(["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null"])
 UNITS = "%$€£ "
 NUMBER = re.compile(r"[+-]?[\d.,]*\d")
@@ -54,47 +54,76 @@ class Table(NamedTuple):
         }
 
     def body(self) -> "Table":
-        """Without the first row."""
-        if len(self.rows) < 2:
+        """Without the header, which joined files have several times."""
+        header = self.rows[0]
+        worded = any(cell and number(cell) is None for cell in header)
+        kept = [i for i, row in enumerate(self.rows) if i and not (worded and row == header)]
+        if not kept:
             raise self.error(0, "There is a header, and nothing below it.")
-        return self._replace(rows=self.rows[1:], lines=self.lines[1:])
+        return self.only(kept)
+
+    def only(self, rows: Sequence[int]) -> "Table":
+        return self._replace(rows=[self.rows[i] for i in rows], lines=[self.lines[i] for i in rows])
+
+    def columns(self, headings: Mapping[str, Sequence[str]]) -> dict[str, int]:
+        """For each key, the column with the first of its headings that the header has."""
+        header = [re.sub(r"\(.*\)", "", x) for x in self.rows[0]]  # a unit may follow
+        names = list(map(plain, header))
+        found = {k: names.index(x) for k, xs in headings.items() for x in xs[::-1] if x in names}
+        self.require_once(found.values(), header)
+        return found
+
+    def require_once(self, columns: Iterable[int], header: Sequence[str] = ()) -> None:
+        """Refuses a second column with the heading of one of these."""
+        header, columns = header or self.rows[0], set(columns)
+        for form in plain, _unspaced:
+            first: dict[str, int] = {}
+            for i, name in enumerate(map(form, header)):
+                if name and (j := first.setdefault(name, i)) != i and {i, j} & columns:
+                    raise self.repeated(j, i)
+
+    def repeated(self, first: int, second: int) -> InputError:
+        a, b = self.rows[0][first], self.rows[0][second]
+        return self.error(
+            0,
+            f"Two columns have the same meaning: {a!r} (column {first + 1}) and {b!r} "
+            f"(column {second + 1}). Remove or rename one.",
+        )
 
 
-def as_table(source: Any) -> Table:
+def as_table(source: Any, most_rows: int | None = None) -> Table:
     """From a file, or from a pandas data frame."""
     if isinstance(source, str | Path):
-        return read_table(source)
+        return parse_table(read_whole(source, MAX_CHARACTERS, "CSV"), str(source), most_rows)
     if not hasattr(source, "to_csv"):
         raise InputError(
             f"A table should be a file or a data frame, not a {type(source).__name__}."
         )
+    if most_rows and len(source) > most_rows:
+        raise _too_long("The data frame", most_rows)
     return parse_table(source.to_csv(index=False), "the data frame")
 
 
-def read_table(path: str | Path) -> Table:
-    return parse_table(read_whole(path, MAX_CHARACTERS), str(path))
-
-
-def parse_table(text: str, name: str) -> Table:
-    top = [x.strip(" ") for x in islice(filter(str.strip, io.StringIO(text)), 100)]
-    try:
-        separator = max(SEPARATORS, key=lambda x: _evenness(top, x))
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        found = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{name} is not a CSV file: {error}. Is a quote left open?") from None
-    found = [(line, row) for line, row in found if any(row)]
-    sizes = Counter(len(row) for _, row in found if len(row) > 1)
+def parse_table(text: str, name: str, most_rows: int | None = None) -> Table:
+    """A table of far more than `most_rows` is refused before any row is stored."""
+    separator = find_separator(text)
+    if most_rows and text.count("\n") > (room := most_rows + MAX_TITLES):
+        for _ in islice(read_records(text, separator, name), room, None):
+            raise _too_long(name, most_rows)
+    found = list(read_records(text, separator, name))
+    sizes = Counter(len(x.cells) for x in found if len(x.cells) > 1)
     usual = max(sizes, key=lambda n: (sizes[n], n), default=0)
-    titles = next((i for i, (_, row) in enumerate(found) if not _is_title(row, usual)), None)
+    require_no_swallowed_rows(found, separator, usual, name)
+    titles = next((i for i, x in enumerate(found) if not _is_title(x.cells, usual)), None)
     if titles is None:
         raise InputError(f"{name} holds no table. Separate columns by commas, semicolons or tabs.")
-    lines, rows = map(list, zip(*found[titles:], strict=True))
-    table = Table(name, rows, lines, separator)
+    rows = [x.cells for x in found[titles:]]
+    table = Table(name, rows, [x.line for x in found[titles:]], separator)
     width = max(i + 1 for i in range(usual) if any(row[i] for row in rows if len(row) > i))
     for i, row in enumerate(rows):
         if len(row) < width or any(row[width:]):
-            raise table.error(i, f"This row has {len(row)} cells, and most have {usual}.")
+            hint = " A file may hold one table, with notes only above it." * _is_title(row, usual)
+            raise table.error(i, f"This row has {len(row)} cells, and most have {usual}.{hint}")
         del row[width:]
     return table
 
@@ -117,8 +146,10 @@ def _is_title(row: list[str], width: int) -> bool:
     return words or sum(map(bool, row)) == 1
 
 
-def _evenness(lines: list[str], separator: str) -> float:
-    """How many lines it splits, and how many of them equally. A space is the last resort."""
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return (widths.total() + max(widths.values(), default=0)) / (3 if separator == " " else 1)
+def _unspaced(name: str) -> str:
+    """Without the spaces that do not part two numbers. A hyphen may be a minus, and stays."""
+    return re.sub(r"(?<!\d)[\s_]+|[\s_]+(?!\d)", "", name.casefold())
+
+
+def _too_long(name: str, most_rows: int) -> InputError:
+    return InputError(f"{name} has more than the limit of {most_rows:,} rows. Give fewer.")

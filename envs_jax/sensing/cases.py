@@ -12,6 +12,7 @@ from envs_jax.tables import MISSING, NUMBER, UNITS, Table, plain
 
 MAX_ROWS, FEWEST_ROWS = 200_000, 6
 MAX_CLASSES = 50
+FEWEST_IDS = 20  # fewer results may all differ by chance
 SIDES = "negative", "positive"
 
 
@@ -36,11 +37,8 @@ def cases_of(
     """Without a header, the columns other than the label's are `tests` in that order."""
     has_header = _has_header(table, [*tests, str(label)])
     header = table.rows[0] if has_header else _assumed_header(table, str(label), tests)
-    table = table.body() if has_header else table
+    named = set(map(plain, [*tests, str(label)]))
     known = {plain(name): i for i, name in enumerate(header)}
-    for name in set(map(plain, [*tests, str(label)])):
-        if sum(plain(x) == name for x in header) > 1:
-            raise InputError(f"Two columns of {table.name} are called {name!r}. Rename one.")
     numbered = {str(i + 1): i for i in range(len(header))} if str(label).isdecimal() else {}
     truth = look_up("label column", plain(str(label)), numbered | known)
     try:
@@ -49,6 +47,9 @@ def cases_of(
         raise InputError(f"The costs name a test that {table.name} lacks. {error}") from None
     if truth in places:
         raise InputError(f"{header[truth]} is the label, so it cannot be a test. Remove its cost.")
+    if has_header:
+        table.require_once(i for i, name in enumerate(header) if plain(name) in named)
+        table = table.body()
     gaps = _gaps(row[truth] for row in table.rows)
     kept = [i for i, row in enumerate(table.rows) if row[truth].casefold() not in gaps]
     if not FEWEST_ROWS <= len(kept) <= MAX_ROWS:
@@ -57,9 +58,11 @@ def cases_of(
             f"Give from {FEWEST_ROWS} to {MAX_ROWS:,}."
         )
     unlabelled = len(table.rows) - len(kept)
-    table = table._replace(rows=[table.rows[i] for i in kept], lines=[table.lines[i] for i in kept])
+    table = table.only(kept)
     labels, classes = _classes(_column(table, truth, header[truth]), threshold)
     columns = [_column(table, i, name) for i, name in zip(places, tests, strict=True)]
+    if not has_header:
+        _require_no_id(table, dict(zip(places, columns, strict=True)))
     unused = [
         name or f"column {i + 1}" for i, name in enumerate(header) if i not in (truth, *places)
     ]
@@ -84,19 +87,43 @@ def _has_header(table: Table, names: Sequence[str]) -> bool:
 
 
 def _assumed_header(table: Table, label: str, tests: Sequence[str]) -> list[str]:
-    first = table.rows[0]
-    if not label.isdecimal() or len(first) <= len(tests):
+    """The tests are all other columns, or all before the label. Any other choice is a guess."""
+    width = len(table.rows[0])
+    if not label.isdecimal() or not 1 <= int(label) <= width or width <= len(tests):
         raise table.error(
             0,
-            f"No header names {label!r} or any test. Add one, or give --label a column's "
-            f"number, from 1. The first {len(tests)} other columns are then the tests, in the "
-            "order of the costs.",
+            f"No header names {label!r} or any test. Add one, or give --label a column's number, "
+            f"from 1 to {width}. The other columns are then the {len(tests)} tests, in the order "
+            "of the costs.",
+        )
+    if len(tests) + 1 not in (width, int(label)):
+        raise table.error(
+            0,
+            f"There is no header, and {width - 1} columns beside the label for {len(tests)} tests. "
+            + _which_is_which(tests),
         )
     names = iter(tests)
     return [
         f"column {i}" if i == int(label) else next(names, f"column {i}")
-        for i in range(1, len(first) + 1)
+        for i in range(1, width + 1)
     ]
+
+
+def _require_no_id(table: Table, tests: dict[int, Column]) -> None:
+    """Among columns without headings, one that numbers the rows would shift every test's name."""
+    spare = len(table.rows[0]) > len(tests) + 1
+    for place, (name, values, _) in tests.items():
+        distinct = FEWEST_IDS <= len(np.unique(values)) == len(values) and (values % 1 == 0).all()
+        if distinct and (spare or len(np.unique(np.sign(np.diff(values)))) == 1):
+            raise table.error(
+                0,
+                f"There is no header, and column {place + 1} looks like an ID, not like {name}. "
+                + _which_is_which([x.name for x in tests.values()]),
+            )
+
+
+def _which_is_which(tests: Sequence[str]) -> str:
+    return f"Which column is which? Add a header that names {', '.join(tests)} and the others."
 
 
 def _gaps(cells: Iterable[str]) -> frozenset[str]:

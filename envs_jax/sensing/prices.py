@@ -9,7 +9,8 @@ import numpy as np
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
-from envs_jax.tables import MAX_CHARACTERS, MISSING, Table, number, parse_table, plain, read_table
+from envs_jax.sensing.cases import MAX_CLASSES
+from envs_jax.tables import MAX_CHARACTERS, MISSING, Table, as_table, number, parse_table, plain
 from envs_jax.text import read_whole
 
 MAX_TESTS = 100
@@ -34,6 +35,9 @@ def as_prices(costs: str | Path | Mapping[str, Any]) -> dict[str, Price]:
         given = {k: x if isinstance(x, tuple | list) else (x, x, "") for k, x in costs.items()}
         if any(len(x) != 3 for x in given.values()):
             raise InputError("A test's cost should be a number, or (cost, discounted, group).")
+        names = [plain(str(name)) for name in given]
+        for name in (x for x in names if names.count(x) > 1):
+            raise InputError(f"Two tests are called {name!r}. Give each a name of its own.")
         prices = {
             k: Price._make([*require_costs(x[:2], "A test's cost"), x[2]]) for k, x in given.items()
         }
@@ -47,7 +51,7 @@ def as_prices(costs: str | Path | Mapping[str, Any]) -> dict[str, Price]:
 def as_losses(losses: Any, classes: Sequence[str]) -> np.ndarray:
     """f64[true class, diagnosis], from the cost of any error, a matrix, or a file of one."""
     if isinstance(losses, str | Path):
-        return _read_losses(read_table(losses), classes)
+        return _read_losses(as_table(losses, MAX_CLASSES), classes)
     matrix, k = require_costs(losses, "A misdiagnosis cost"), len(classes)
     if matrix.shape not in ((), (k, k)):
         raise InputError(f"misdiagnosis should be a number, or a matrix of {k} by {k}.")
@@ -89,17 +93,16 @@ def _read_prices(path: Path) -> dict[str, Price]:
 
 def _listing(path: Path) -> Table:
     """Turney's lines, such as `chol: 7.27, 5.17`, become those of a CSV file."""
-    text = read_whole(path, MAX_CHARACTERS)
+    text = read_whole(path, MAX_CHARACTERS, "CSV")
     if path.suffix.lower() in (".cost", ".expense", ".group"):
         text = re.sub(r"(?m)^[^:\n]*$|\.?[ \t]*$", "", text.replace("\t", " ")).replace(":", ",")
-    return parse_table(text, str(path))
+    return parse_table(text, str(path), MAX_TESTS)
 
 
 def _columns(table: Table) -> dict[str, int]:
     """Other columns, such as notes, are passed over. Of two columns, one heading must be known."""
-    header = [plain(re.sub(r"\(.*\)", "", x)) for x in table.rows[0]]
-    found = {key: header.index(x) for key, names in HEADINGS.items() for x in names if x in header}
-    if len(header) == 2 and len(found) == 1 and found.get("cost") != 0:
+    found = table.columns(HEADINGS)
+    if len(table.rows[0]) == 2 and len(found) == 1 and found.get("cost") != 0:
         return {"test": 0, "cost": 1}
     if not {"test", "cost"} <= set(found) or ("group" in found) != ("discounted" in found):
         raise table.error(0, "The header should be `test,cost` or `test,cost,discounted,group`.")
@@ -107,7 +110,11 @@ def _columns(table: Table) -> dict[str, int]:
 
 
 def _read_groups(path: Path) -> dict[str, str]:
-    return {plain(row[0]): plain(row[1]) for row in _listing(path).rows}
+    table, groups = _listing(path), dict[str, str]()
+    for i, (name, group, *_) in enumerate(table.rows):
+        if groups.setdefault(plain(name), plain(group)) != plain(group):
+            raise table.error(i, f"{name} is in another group already. It may be in only one.")
+    return groups
 
 
 def _read_losses(table: Table, classes: Sequence[str]) -> np.ndarray:
@@ -121,6 +128,9 @@ def _read_losses(table: Table, classes: Sequence[str]) -> np.ndarray:
 
     every = list(range(len(classes)))
     diagnoses = [place(0, name) for name in table.rows[0][1:]]
+    for i, diagnosis in enumerate(diagnoses):
+        if diagnosis in diagnoses[:i]:
+            raise table.repeated(diagnoses.index(diagnosis) + 1, i + 1)
     truths = [place(i, row[0]) for i, row in enumerate(table.rows) if i]
     if not sorted(diagnoses) == sorted(truths) == every:
         problem = f"There should be one row and one column for each of {', '.join(classes)}."

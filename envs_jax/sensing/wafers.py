@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs_jax.errors import InputError
-from envs_jax.tables import MISSING, Table, as_table, number, plain
+from envs_jax.sensing.grids import grid_height
+from envs_jax.tables import MISSING, Table, as_table, number
 
 FAIL, PASS, ABSENT = 0, 1, -1
+UNREADABLE = 2
 MAX_DICE, MAX_CELLS, MAX_SPAN = 10_000, 5 * 10**7, 1000
 RESULTS = (
     dict.fromkeys(["1", "1.0", "pass", "passed", "p", "good", "ok", "true", "yes", "y"], PASS)
@@ -46,10 +48,7 @@ class Wafers(NamedTuple):
 def read_wafers(source: Any) -> Wafers:
     """Reads a CSV file or a data frame: with a row for each die, or one for each wafer."""
     table = as_table(source)
-    header = list(map(plain, table.rows[0]))
-    columns = {
-        key: header.index(x) for key, names in HEADINGS.items() for x in names[::-1] if x in header
-    }
+    columns = table.columns(HEADINGS)
     wafers = (_by_die if {"x", "y"} & set(columns) else _by_wafer)(table, columns)
     if np.ptp(wafers.position, axis=0).max() >= MAX_SPAN:
         raise InputError(f"In {table.name}, x and y should count dice, and span under {MAX_SPAN}.")
@@ -109,27 +108,52 @@ def _by_die(table: Table, columns: dict[str, int]) -> Wafers:
     for row in np.setdiff1d(np.arange(len(die)), first)[:1]:
         raise table.error(row, "This die of this wafer stands here again. Keep its last test only.")
     results = np.full((len(wafers), len(position)), ABSENT, np.int8)
-    results[wafer, same[die]] = _results(table, [columns["pass"]])[:, 0]
+    found = _results(table, [columns["pass"]])
+    _require_readable(table, [columns["pass"]], found)
+    results[wafer, same[die]] = found[:, 0]
     return Wafers(list(wafers), position[:, ::-1], results)
 
 
-def _by_wafer(table: Table, columns: dict[str, int]) -> Wafers:
+def _by_wafer(whole: Table, columns: dict[str, int]) -> Wafers:
     """Dice whose headings do not give x and y are laid out in a square."""
-    header = table.rows[0]
-    if not all(cell.casefold() in RESULTS for cell in header[1:]):
-        table = table.body()
+    header = whole.rows[0]
+    has_header = not all(cell.casefold() in RESULTS for cell in header[1:])
+    table = whole.body() if has_header else whole
     ids = [columns[key] for key in ("lot", "wafer") if key in columns]
     ids = ids or [0] * any(row[0].casefold() not in RESULTS for row in table.rows)
-    spots = {i: _spot(x) for i, x in enumerate(header) if i not in ids}
-    placed = {i: x for i, x in spots.items() if len(x) == 2}
-    if len(set(placed.values())) == len(placed) > len(spots) / 2:
-        dice, position = list(placed), np.array(list(placed.values()))
+    dice = [i for i in range(len(header)) if i not in ids]
+    if placed := _placed(whole, dice):
+        dice, position = list(placed.values()), np.array(list(placed))
     else:
-        dice, side = list(spots), math.ceil(len(spots) ** 0.5) or 1
+        whole.require_once(dice if has_header else ())
+        side = math.ceil(len(dice) ** 0.5) or 1
         position = np.transpose(np.divmod(np.arange(len(dice)), side)[::-1])
     _require_size(table, len(table.rows), len(dice))
-    names = [" ".join(row[i] for i in ids) or str(n + 1) for n, row in enumerate(table.rows)]
-    return Wafers(names, position, _results(table, dice))
+    names, results = [" ".join(row[i] for i in ids) for row in table.rows], _results(table, dice)
+    if not placed:
+        # The wafers of a lot share its name, and that is no sign of a grid.
+        _require_no_grids(table, [""] * len(names) if set(columns) == {"lot"} else names, results)
+    _require_readable(table, dice, results)
+    return Wafers([name or str(n + 1) for n, name in enumerate(names)], position, results)
+
+
+def _placed(table: Table, columns: list[int]) -> dict[tuple[int, ...], int]:
+    """The column of each position, if most of their headings are positions."""
+    spots = {i: spot for i in columns if len(spot := _spot(table.rows[0][i])) == 2}
+    placed: dict[tuple[int, ...], int] = {}
+    for i, spot in spots.items() if 2 * len(spots) > len(columns) else ():
+        if placed.setdefault(spot, i) != i:
+            raise table.repeated(placed[spot], i)
+    return placed
+
+
+def _require_no_grids(table: Table, names: list[str], results: np.ndarray) -> None:
+    if height := grid_height(np.array(table.lines), names, np.isin(results, (PASS, FAIL))):
+        raise InputError(
+            f"{table.name} looks like wafer maps stacked as grids of {height} rows, a form that is "
+            "not read. Give a row for each die, under the header `wafer,x,y,pass`. If each row is "
+            "a whole wafer, head its dice with their positions, such as `x0y0`."
+        )
 
 
 def _spot(heading: str) -> tuple[int, ...]:
@@ -141,13 +165,18 @@ def _spot(heading: str) -> tuple[int, ...]:
 
 
 def _results(table: Table, columns: list[int]) -> np.ndarray:
-    results = np.array(
-        [[RESULTS.get(row[i].casefold(), 2) for i in columns] for row in table.rows], np.int8
-    )
-    for row, column in np.argwhere(results == 2)[:1]:
-        cell = table.rows[row][columns[column]]
-        raise table.error(row, f"A result should be 1 or pass, 0 or fail, or empty, not {cell!r}.")
-    return results
+    cells = (RESULTS.get(row[i].casefold(), UNREADABLE) for row in table.rows for i in columns)
+    return np.fromiter(cells, np.int8).reshape(-1, len(columns))
+
+
+def _require_readable(table: Table, columns: list[int], results: np.ndarray) -> None:
+    if (unreadable := results == UNREADABLE).any():
+        row, i = divmod(int(unreadable.argmax()), len(columns))
+        raise table.error(
+            row,
+            f"A result should be 1 or pass, 0 or fail, or empty, not "
+            f"{table.rows[row][columns[i]]!r} as in column {columns[i] + 1}.",
+        )
 
 
 def _require_size(table: Table, wafers: int, dice: int) -> None:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up, validate
-from envs_jax.sensing.cases import Cases, Column, cases_of
+from envs_jax.sensing.cases import MAX_ROWS, Cases, Column, cases_of
 from envs_jax.sensing.prices import as_losses, as_prices
 from envs_jax.tables import MISSING, as_table, plain
 from hassle_jax.report.statistics import Estimate, mean
@@ -19,7 +20,14 @@ from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.sensing.diagnosis import tree
 from hassle_jax.sensing.diagnosis.bins import MAX_WORDS, Bins
 from hassle_jax.sensing.diagnosis.held_out import CHANCES, Fit, Score, Study
-from hassle_jax.sensing.diagnosis.strategies import METHODS, Solver, Strategy, resolved
+from hassle_jax.sensing.diagnosis.strategies import (
+    METHODS,
+    Solver,
+    Strategy,
+    as_methods,
+    resolved,
+    unused_note,
+)
 
 OVERLAP = 1 / 2  # held-out rows over training rows
 ROWS = 60_000  # by default, of all splits together
@@ -30,7 +38,6 @@ class Request(BaseModel):
     threshold: float | None = Field(allow_inf_nan=False)
     bins: int = Field(ge=2, le=MAX_WORDS)
     splits: int | None = Field(ge=2, le=1000)
-    seed: int = Field(ge=0, le=4_000_000_000)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +49,7 @@ class Diagnosis:
     scores: dict[str, np.ndarray]  # by policy, f64[splits, 4]: cost, test cost, tests, error rate
     cases: Cases
     bins: list[Bins]
+    unused_settings: Sequence[str] = ()  # those of "rbf", if "auto" chose "exact"
 
     def cost(self, policy: str | None = None) -> Estimate:
         """The mean held-out cost of a method, "nothing" or "everything", with a 95% interval."""
@@ -76,6 +84,7 @@ class Diagnosis:
             "tests": self.strategy.names.actions,
             "has_header": self.cases.has_header,
             "unused_columns": self.cases.unused,
+            "unused_settings": list(self.unused_settings),
             "classes": self.cases.classes,
             "misdiagnosis": np.asarray(self.strategy.problem.loss).tolist(),
             "tree": self.strategy.tree(nodes),
@@ -118,6 +127,8 @@ class Diagnosis:
             yield "The table has no header, so its first columns are taken to be those, in order."
         if cases.unused:
             yield f"Not used, as they have no cost: {', '.join(cases.unused)}"
+        if self.unused_settings:
+            yield unused_note(self.unused_settings)
         if cases.unlabelled:
             yield f"Left out, as they have no label: {cases.unlabelled:,} rows"
         yield f"A wrong diagnosis costs {low:,.6g}" + f" to {high:,.6g}" * bool(high > low) + "."
@@ -163,31 +174,32 @@ def diagnose(
         seed: For the splits and for "rbf".
         device, cores, progress: As for `train`.
     """
-    x = validate(Request, {"threshold": threshold, "bins": bins, "splits": splits, "seed": seed})
+    x = validate(Request, {"threshold": threshold, "bins": bins, "splits": splits})
     look_up("chances", chances := chances.lower(), CHANCES)
-    solver, prices = Solver.choose(settings, x.seed, device, cores, progress), as_prices(costs)
-    cases = cases_of(as_table(table), label, list(prices), x.threshold)
+    solver, prices = Solver.choose(settings, seed, device, cores, progress), as_prices(costs)
+    named = as_methods(method, settings)
+    cases = cases_of(as_table(table, MAX_ROWS), label, list(prices), x.threshold)
     if misdiagnosis is None:
         misdiagnosis = STAKES * sum(price.cost for price in prices.values()) or 1
     study = Study(cases, list(prices.values()), as_losses(misdiagnosis, cases.classes), x.bins)
     splits = x.splits or int(np.clip(ROWS // len(cases.labels), 3, 20))
-    trains, scores = study.splits(splits, x.seed), {}
+    trains, scores = study.splits(splits, solver.seed), {}
     fits = {name: [study.fit(train, name) for train in trains] for name in CHANCES}
     whole = study.fit(np.ones(len(cases.labels), bool), chances)
-    with cached_on_disk():
-        named = [method] if isinstance(method, str) else method or ["auto"]
+    with cached_on_disk(), jax.default_device(solver.device):
         methods = list(dict.fromkeys(resolved(name, whole.problem) for name in named))
         for name in methods:
             first = name == methods[0]
             policies = solver.policies(name, [y.problem for y in [whole] * first + fits[chances]])
             if first:
-                strategy = Strategy(whole.problem, whole.names, policies.pop(0))
+                strategy = Strategy(whole.problem, whole.names, policies.pop(0), solver.device)
             scores[name] = np.array(list(map(Fit.score, fits[chances], policies)))
         scores["nothing"] = np.array([y.score(y.nothing) for y in fits[chances]])
         # This baseline gets whichever chances serve it better.
         both = [np.array([y.score(y.everything) for y in each]) for each in fits.values()]
         scores["everything"] = min(both, key=lambda y: y[:, 0].sum())
-    return Diagnosis(methods[0], strategy, scores, cases, whole.bins)
+    unused = [] if "rbf" in methods else list(settings or ())
+    return Diagnosis(methods[0], strategy, scores, cases, whole.bins, unused)
 
 
 def _value(column: Column, value: Any) -> float:

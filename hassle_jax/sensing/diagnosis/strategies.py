@@ -1,13 +1,16 @@
 """The three ways to a policy, and a policy that a user can follow."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+from pydantic import BaseModel, Field
 
 from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, override
+from envs_jax.overrides import look_up, override, validate
 from envs_jax.sensing.diagnosis import STOP, Names, Problem
 from envs_jax.sensing.units import Unit
 from hassle_jax.run.placement import Placement
@@ -18,6 +21,10 @@ from hassle_jax.sensing.diagnosis.steps import Policy, greedy, observed, views
 
 METHODS = dict.fromkeys(["auto", "exact", "greedy", "rbf"])
 SMALL = 10**6  # work up to which "auto" means "exact"
+
+
+class Request(BaseModel):
+    seed: int = Field(ge=0, le=4_000_000_000)
 
 
 class Solver(NamedTuple):
@@ -35,7 +42,13 @@ class Solver(NamedTuple):
         progress: bool,
     ) -> "Solver":
         rbf = override({"rbf": RbfSettings()}, settings or {})["rbf"]
+        seed = validate(Request, {"seed": seed}).seed
         return Solver(rbf, seed, Placement.choose(device, cores=cores), progress)
+
+    @property
+    def device(self) -> Any:
+        """For all but the training of "rbf", which may use several."""
+        return self.placement.devices[0]
 
     def policies(self, method: str, problems: Sequence[Problem]) -> list[Policy]:
         if method == "rbf":
@@ -43,8 +56,20 @@ class Solver(NamedTuple):
         return list(map(exact.solve if method == "exact" else greedy, problems))
 
 
+def as_methods(method: str | Sequence[str], settings: Mapping[str, Any] | None) -> list[str]:
+    """Refuses settings that none of the methods can use."""
+    methods = [x.lower() for x in ([method] if isinstance(method, str) else method or ["auto"])]
+    for name in methods:
+        look_up("method", name, METHODS)
+    if settings and not {"auto", "rbf"} & set(methods):
+        raise InputError(
+            f"Only the method rbf uses {', '.join(settings)}, and not {' or '.join(methods)}. "
+            "Choose rbf, or leave that out."
+        )
+    return methods
+
+
 def resolved(method: str, problem: Problem) -> str:
-    look_up("method", method := method.lower(), METHODS)
     if method == "auto":
         try:
             exact.solve(problem, SMALL)
@@ -54,6 +79,10 @@ def resolved(method: str, problem: Problem) -> str:
     return method
 
 
+def unused_note(settings: Iterable[str]) -> str:
+    return f"Not used, as auto chose the method exact and not rbf: {', '.join(settings)}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Strategy:
     """A policy of tests and repairs. It prints as a tree."""
@@ -61,17 +90,24 @@ class Strategy:
     problem: Problem
     names: Names
     policy: Policy
+    device: Any = None  # the policy is computed as it is followed, so that needs a device too
 
     def expected_cost(self) -> float:
         """Exact, under the chances that it was made for. For a table, that flatters it."""
-        return exact.expected_cost(self.problem, self.policy)
+        with jax.default_device(self.device):
+            return exact.expected_cost(self.problem, self.policy)
 
     def tree(self, nodes: int = 20) -> tree.Node:
         """Nested dictionaries, which show what follows the likeliest `nodes` actions."""
-        return tree.grow(self.problem, self.names, self.policy, nodes)
+        with jax.default_device(self.device):
+            return tree.grow(self.problem, self.names, self.policy, nodes)
 
     def next(self, results: Sequence[str | None] = ()) -> tuple[str, str]:
         """("action", NAME) or ("diagnosis", NAME), after these results. None is no result."""
+        with jax.default_device(self.device):
+            return self._follow(results)
+
+    def _follow(self, results: Sequence[str | None]) -> tuple[str, str]:
         state = self.problem.knowledge.start()[None]
         for word in results:
             if (action := self.policy(state))[0] == STOP:
@@ -105,5 +141,10 @@ def troubleshoot(
         device, cores, progress: As for `train`.
     """
     solver = Solver.choose(settings, seed, device, cores, progress)
-    with cached_on_disk():
-        return Strategy(*unit, *solver.policies(resolved(method, unit.problem), [unit.problem]))
+    (method,) = as_methods(method, settings)
+    with cached_on_disk(), jax.default_device(solver.device):
+        method = resolved(method, unit.problem)
+        if settings and method != "rbf":
+            warnings.warn(unused_note(settings), stacklevel=2)
+        (policy,) = solver.policies(method, [unit.problem])
+    return Strategy(*unit, policy, solver.device)
