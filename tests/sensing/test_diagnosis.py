@@ -144,6 +144,46 @@ def test_the_radial_basis_comes_near_the_exact_cost():
     )
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"rbf.alpha": 5, "rbf.steps": 10_000},  # NaN
+        {"rbf.alpha": 5, "rbf.steps": 1000},  # large, but finite
+        {"rbf.alpha_c": 1e9, "rbf.steps": 1000},
+    ],
+)
+def test_divergence_is_an_error(settings):
+    with pytest.raises(hassle_jax.InputError, match=r"diverged.* Lower rbf\.alpha"):
+        hassle_jax.troubleshoot(pump(), "rbf", settings=settings, progress=False)
+
+
+def test_settings_that_go_unused_are_named():
+    settings, table = {"rbf.steps": 9}, pd.DataFrame({"a": [0, 1] * 9, "y": [0, 1] * 9})
+    with pytest.raises(hassle_jax.InputError, match=r"Only the method rbf uses rbf\.steps"):
+        hassle_jax.diagnose(table, "y", {"a": 1}, method=["exact", "greedy"], settings=settings)
+    found = hassle_jax.diagnose(table, "y", {"a": 1}, settings=settings, splits=2)
+    assert "auto chose the method exact and not rbf: rbf.steps" in found.text()
+    with pytest.warns(UserWarning, match=r"Not used.*rbf\.steps"):
+        hassle_jax.troubleshoot(pump(), settings=settings)
+
+
+def test_every_method_keeps_to_the_device(monkeypatch):
+    seen = []
+
+    def policy(states):
+        seen.append(jax.default_device.value)
+        return np.full(len(states), STOP)
+
+    def solve(problem):
+        seen.append(jax.default_device.value)
+        return policy
+
+    monkeypatch.setattr(exact, "solve", solve)
+    strategy = hassle_jax.troubleshoot(pump(), "exact", device="cpu")
+    strategy.tree(), strategy.next(), strategy.expected_cost()
+    assert set(seen) == {jax.devices("cpu")[0]}
+
+
 def test_a_large_problem_is_refused():
     with pytest.raises(hassle_jax.InputError, match="too large"):
         exact.solve(random_unit(0).problem, most=1000)

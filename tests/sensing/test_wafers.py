@@ -24,6 +24,11 @@ def test_em_finds_a_known_mixture_despite_gaps():
     np.testing.assert_allclose(found.chance, truth.chance, atol=0.08)
 
 
+def test_em_stays_finite_for_a_die_that_never_fails():
+    results = np.int8(np.random.default_rng(0).random((12_000, 2)) < [1, 0.7])
+    np.testing.assert_allclose(fit(results, 1, 0).chance, [[1, 0.7]], atol=0.01)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_the_value_of_information_by_its_definition(seed):
     model = random_mixture(rng := np.random.default_rng(seed))

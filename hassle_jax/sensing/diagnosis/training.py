@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from envs_jax.arrays import largest
+from envs_jax.errors import InputError
 from envs_jax.interface import Outcome
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
 from envs_jax.sensing.diagnosis import STOP, Problem, View
@@ -22,6 +23,8 @@ from hassle_jax.sensing.diagnosis.rbf import Basis, RbfSettings, Sarsa, Weights
 from hassle_jax.sensing.diagnosis.steps import Policy, after, cheapest, for_states, look, views
 
 WALKS = 1024
+# Sound weights stay within these multiples of the dearest case's cost, with a wide margin.
+LIMITS = Weights._make([10, 100, 100])
 
 
 class Clinic(NamedTuple):
@@ -78,7 +81,19 @@ def train(
             bar.update(steps)
     states = [runner.lanes(i).state for i in range(len(loops))]
     weights = [Weights(*(x[f"live.work.weights.{k}"][0] for k in Weights._fields)) for x in states]
+    if any(map(_diverged, problems, bases, weights)):
+        raise InputError(
+            "The method rbf diverged: its weights grew without bound. Lower rbf.alpha (now "
+            f"{settings.alpha:g}) or rbf.alpha_c (now {settings.alpha_c:g}), or use another method."
+        )
     return list(map(_policy, problems, bases, weights))
+
+
+def _diverged(problem: Problem, basis: Basis, weights: Weights) -> bool:
+    """No case costs more than every action and then the worst error. NaN fails each comparison."""
+    most = float(np.maximum(problem.full, problem.discounted).sum() + problem.loss.max())
+    scale = max(most / float(basis.unit), 1)
+    return not all(float(abs(x).max()) <= scale * y for x, y in zip(weights, LIMITS, strict=True))
 
 
 def _policy(*learned: Any) -> Policy:

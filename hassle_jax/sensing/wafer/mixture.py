@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from envs_jax.errors import InputError
 from envs_jax.sensing.wafers import FAIL, PASS
 
 CANDIDATES = 1, 2, 4, 8, 16  # numbers of classes
 RESTARTS = 4
 PRIOR = 2.0  # wafers that pull each class's chances to those over all classes
+LEAST = 2.0**-24  # the least chance of failing, as less would round to none in single precision
 MAX_ROUNDS, TOLERANCE = 200, 1e-3  # in nats per wafer
 
 
@@ -37,9 +39,8 @@ def maximise(member: Array, passed: Array, failed: Array) -> Mixture:
     """The M step, from each wafer's chances of the classes."""
     good, bad = member.T @ passed, member.T @ failed
     overall = (good.sum(axis=0) + 1) / ((good + bad).sum(axis=0) + 2)
-    return Mixture(
-        member.sum(axis=0) / member.sum(), (good + PRIOR * overall) / (good + bad + PRIOR)
-    )
+    chance = (good + PRIOR * overall) / (good + bad + PRIOR)
+    return Mixture(member.sum(axis=0) / member.sum(), jnp.minimum(chance, 1 - LEAST))
 
 
 def fit(results: np.ndarray, classes: int | None, seed: int) -> Mixture:
@@ -51,6 +52,8 @@ def fit(results: np.ndarray, classes: int | None, seed: int) -> Mixture:
         aside = np.random.default_rng(seed).permutation(n) % 4 == 0
         classes = max(CANDIDATES, key=lambda k: float(run(~aside, k)[1]))
     weight, chance = map(np.asarray, run(np.ones(n, bool), classes)[0])
+    if not (np.isfinite(weight).all() and np.isfinite(chance).all()):
+        raise InputError("EM diverged on these wafers. Try another --seed, or fewer --classes.")
     order = np.argsort(-weight)[: (weight * n > 0.01).sum()]
     return Mixture(weight[order] / weight[order].sum(), chance[order])
 
