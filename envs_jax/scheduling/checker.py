@@ -11,8 +11,8 @@ def violations(project: Any, starts: Sequence[int]) -> list[str]:
         return [f"There are {len(starts)} starts for {len(durations)} jobs."]
     found = []
     for job, start in enumerate(starts):
-        if not start >= 0:
-            found.append(f"Job {job + 1} starts at {start}, not at 0 or later.")
+        if not start >= project.release:
+            found.append(f"Job {job + 1} starts at {start}, not at {project.release} or later.")
         found += [
             f"Job {later + 1} starts at {starts[later]}, before job {job + 1} has ended."
             for later in project.successors[job]

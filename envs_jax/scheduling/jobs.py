@@ -13,7 +13,10 @@ NEVER = 2**30
 
 
 class Jobs(NamedTuple):
-    """The jobs that take time, and then at least one blank. `lag` keeps the others' links."""
+    """The jobs that take time, and then at least one blank. `lag` keeps the others' links.
+
+    Time counts from the project's release date.
+    """
 
     size: Array  # i32[], without the blanks
     resources: Array  # f32[], without the blanks
@@ -91,7 +94,8 @@ def padded_shape(project: Project) -> tuple[int, int]:
 def all_starts(project: Project, start: np.ndarray) -> np.ndarray:
     """From the starts of `Jobs`, to one for each job of the project."""
     kept = np.flatnonzero(project.durations)
-    return (start[: len(kept), None] + project.lags[kept]).max(axis=0, initial=0).astype(np.int64)
+    since_release = (start[: len(kept), None] + project.lags[kept]).max(axis=0, initial=0)
+    return project.release + since_release.astype(np.int64)
 
 
 def _first_index(project: Project) -> float:

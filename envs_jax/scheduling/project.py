@@ -13,6 +13,7 @@ from envs_jax.errors import InputError
 MOST_JOBS = 1_024
 MOST_RESOURCES = 64
 MOST_TOTAL = 10**8  # of all durations, and of a resource's demands; compiled code has 32 bits
+LAST_DATE = 10**12  # dates stay out of compiled code
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -24,6 +25,9 @@ class Project:
     capacities: np.ndarray  # i64[resources]
     successors: tuple[tuple[int, ...], ...]  # by job: those that may start only once it has ended
     name: str
+    release: int  # no job starts earlier
+    due: int | None  # the due date
+    horizon: int | None  # the end of the time that may be planned
     order: tuple[int, ...]  # each job stands before its successors
 
     def __init__(
@@ -33,6 +37,10 @@ class Project:
         capacities: Any,
         successors: Sequence[Sequence[int]],
         name: str = "project",
+        *,
+        release: int = 0,
+        due: int | None = None,
+        horizon: int | None = None,
     ) -> None:
         durations, capacities = _whole("durations", durations), _whole("capacities", capacities)
         demands, jobs = _whole("demands", demands, 2), len(durations)
@@ -52,7 +60,12 @@ class Project:
                 "Use a larger unit."
             )
         after = tuple(tuple(sorted(set(_whole("successors", x).tolist()))) for x in successors)
-        values = durations, demands, capacities, after, name, _in_order(after)
+        dates = (
+            _date("release date", release) or 0,
+            _date("due date", due),
+            _date("horizon", horizon),
+        )
+        values = durations, demands, capacities, after, name, *dates, _in_order(after)
         self.__dict__.update(zip((x.name for x in fields(self)), values, strict=True))
 
     @cached_property
@@ -67,25 +80,31 @@ class Project:
     @property
     def earliest(self) -> np.ndarray:
         """The starts of the critical-path schedule, which ignores the resources."""
-        return self.lags.max(axis=0)
+        return self.release + self.lags.max(axis=0)
 
     @property
     def critical_path(self) -> int:
         return self.makespan(self.earliest)
 
     def makespan(self, starts: np.ndarray) -> int:
+        """The time at which the last job ends, counted from 0 and not from the release date."""
         return int((starts + self.durations).max())
+
+    def lateness(self, starts: np.ndarray) -> dict[str, int]:
+        """By how much a schedule passes the `due_date` and the `horizon`, where it does."""
+        end, dates = self.makespan(starts), {"due_date": self.due, "horizon": self.horizon}
+        return {name: end - x for name, x in dates.items() if x is not None and end > x}
 
     @property
     def lower_bound(self) -> int:
         """No schedule is shorter than the critical path, or than a resource's work takes."""
         work = -(-(self.durations @ self.demands) // np.maximum(self.capacities, 1))
-        return int(work.max(initial=self.critical_path))
+        return int((self.release + work).max(initial=self.critical_path))
 
     def use(self, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The times at which use may change, and i64[times, resources], the use from each on."""
         ends = starts + self.durations
-        times = np.unique([0, *starts, *ends])
+        times = np.unique([self.release, *starts, *ends])
         return times, ((starts <= times[:, None]) & (times[:, None] < ends)) @ self.demands
 
 
@@ -108,6 +127,14 @@ def _whole(name: str, values: Any, axes: int = 1) -> np.ndarray:
     x = x.astype(np.int64)
     x.flags.writeable = False
     return x
+
+
+def _date(name: str, value: Any) -> int | None:
+    if value is None:
+        return None
+    if not (isinstance(value, int | float | np.number) and 0 <= value <= LAST_DATE) or value % 1:
+        raise InputError(f"The {name} should be a whole number, 0 to {LAST_DATE:,}, not {value!r}.")
+    return int(value)
 
 
 def _in_order(successors: tuple[tuple[int, ...], ...]) -> tuple[int, ...]:

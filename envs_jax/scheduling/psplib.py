@@ -3,6 +3,7 @@
 import re
 from itertools import compress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from envs_jax.errors import InputError
 from envs_jax.scheduling.project import Project, check_size
@@ -11,8 +12,16 @@ from envs_jax.text import read_whole
 LIMIT = 10**7  # characters
 LINKS, REQUESTS, CAPACITIES = "PRECEDENCE RELATIONS", "REQUESTS/DURATIONS", "RESOURCEAVAILABILITIES"
 SUMMARY = "PROJECT INFORMATION"
+SUMMARY_HEADER = "pronr. #jobs rel.date duedate tardcost MPM-Time"
+RELEASE = "reldate", "releasedate", "release"
 
 Rows = list[tuple[int, list[int]]]  # each with its line's number
+
+
+class Parts(NamedTuple):
+    stated: dict[str, int]  # by the letters before a colon
+    sections: dict[str, Rows]  # by title
+    headers: dict[str, list[tuple[int, str]]]  # by title: its other lines, with their numbers
 
 
 def read_project(path: str | Path) -> Project:
@@ -26,7 +35,7 @@ def read_project(path: str | Path) -> Project:
 
 def parse_project(text: str, name: str = "project") -> Project:
     """Reads the text of one."""
-    stated, kinds, sections = _split(text)
+    stated, sections, _ = parts = _split(text)
     for title in LINKS, REQUESTS, CAPACITIES:
         if not sections.get(title):
             raise InputError(f"There is no table under {title}, as a PSPLIB .sm file has.")
@@ -50,7 +59,8 @@ def parse_project(text: str, name: str = "project") -> Project:
     if more or stated.get("renewable", resources - spent) + spent != resources:
         raise InputError(f"Line {line} alone should hold a capacity for each stated resource.")
     renewed = [i < resources - spent for i in range(resources)]
-    renewed = [x == "r" for x in kinds] if len(kinds) == resources else renewed
+    kinds = _resource_kinds(parts, resources)
+    renewed = [x == "r" for x in kinds] if kinds else renewed
     check_size(jobs, resources)
     for line, row in sections[REQUESTS]:
         if len(row) != 3 + resources or row[1] != 1:
@@ -68,7 +78,9 @@ def parse_project(text: str, name: str = "project") -> Project:
     successors = [[job - 1 for job in row[3:]] for row in links]
     demands = [list(compress(row[3:], renewed)) for row in requests]
     capacities = list(compress(capacities, renewed))
-    return Project([row[2] for row in requests], demands, capacities, successors, name)
+    return Project(
+        [row[2] for row in requests], demands, capacities, successors, name, **_dates(parts)
+    )
 
 
 def format_project(x: Project) -> str:
@@ -79,15 +91,21 @@ def format_project(x: Project) -> str:
     def row(*numbers: int) -> str:
         return "".join(f" {number:5}" for number in numbers)
 
+    horizon = x.release + x.durations.sum() if x.horizon is None else x.horizon
+    # The format has no way to leave the due date out, and none can be later than the horizon.
+    due = horizon if x.due is None else x.due
+    summary = row(1, max(jobs - 2, 0), x.release, due, 0, x.critical_path - x.release)
+    dated = x.release > 0 or x.due is not None
     lines = [
         rule,
         "projects                      :  1",
         f"jobs (incl. supersource/sink ):  {jobs}",
-        f"horizon                       :  {x.durations.sum()}",
+        f"horizon                       :  {horizon}",
         "RESOURCES",
         f"  - renewable                 :  {resources}   R",
         "  - nonrenewable              :  0   N",
         "  - doubly constrained        :  0   D",
+        *[f"{rule}\n{SUMMARY}:\n{SUMMARY_HEADER}\n{summary}"] * dated,
         f"{rule}\n{LINKS}:\njobnr. #modes #successors successors",
         *(row(i + 1, 1, len(y), *(j + 1 for j in y)) for i, y in enumerate(x.successors)),
         f"{rule}\n{REQUESTS}:\njobnr. mode duration{names}\n{'-' * 72}",
@@ -97,26 +115,67 @@ def format_project(x: Project) -> str:
     return "\n".join(lines)
 
 
-def _split(text: str) -> tuple[dict[str, int], list[str], dict[str, Rows]]:
-    """The stated counts, the resources' letters in a header, and the numbers under each title."""
+def _split(text: str) -> Parts:
     titles = {_letters(x): x for x in (LINKS, REQUESTS, CAPACITIES, SUMMARY)}
-    stated, kinds, sections, title = {}, list[str](), dict[str, Rows](), None
+    stated, sections, headers = parts = Parts({}, {}, {x: [] for x in titles.values()})
+    title = None
     for number, line in enumerate(text.splitlines(), 1):
         words = line.replace(",", " ").replace(";", " ").lower().split()
+        if _letters(line).startswith("pronr"):  # this header is enough, whatever its title
+            sections.setdefault(title := SUMMARY, [])
         if _letters(line) in titles:
             if (title := titles[_letters(line)]) in sections:
                 raise InputError(f"Line {number} opens {title} a second time.")
             sections[title] = []
-        elif found := re.match(r"(\D+): ?(\d{1,9})\b", " ".join(words)):
+        elif found := re.match(r"(\D+): ?(\d{1,18})\b", " ".join(words)):
             stated[_letters(found[1])] = int(found[2])
-        elif title and words and re.match(r"[-+.]?\d", words[0]):
+        elif title and words and _is_row(words):
             for word in words:
                 if not re.fullmatch(r"[0-9]{1,18}", word):
                     raise InputError(f"Line {number}: {word[:20]!r} is not a whole number from 0.")
             sections[title].append((number, list(map(int, words))))
-        elif title in (REQUESTS, CAPACITIES):
-            kinds = re.findall(r"\b([rnd]) ?\d+\b", " ".join(words)) or kinds
-    return stated, kinds, sections
+        elif title:
+            headers[title].append((number, " ".join(words)))
+    return parts
+
+
+def _is_row(words: list[str]) -> bool:
+    """Also one whose first number is mistyped, so that it is refused and not passed over."""
+    mistyped = len(words) > 2 and words[0][0] not in "#*%" and "".join(words[1:]).isdecimal()
+    return mistyped or bool(re.match(r"""[-+."']?\d""", words[0]))
+
+
+def _resource_kinds(parts: Parts, resources: int) -> list[str]:
+    """Each resource's letter in the headers, or nothing if no header names them all."""
+    known: list[str] = []
+    for line, header in parts.headers[REQUESTS] + parts.headers[CAPACITIES]:
+        names = [f"{x.upper()} {int(i)}" for x, i in re.findall(r"\b([rnd]) ?(\d{1,9})\b", header)]
+        if len(names) != resources:
+            continue
+        for name in (x for x in names if names.count(x) > 1):
+            raise InputError(f"Line {line}: two columns are called {name}. Remove or rename one.")
+        if known and names != known:
+            raise InputError(
+                f"Line {line} names the resources {', '.join(names)}, but the demands are for "
+                f"{', '.join(known)}. Give both tables the same columns, in the same order."
+            )
+        known = names
+    return [name[0].lower() for name in known]
+
+
+def _dates(parts: Parts) -> dict[str, Any]:
+    """The keywords of `Project`."""
+    dates = {"horizon": parts.stated.get("horizon")}
+    if any(parts.stated.get(x) for x in RELEASE):
+        raise InputError(f"The release date belongs under {SUMMARY}, in `{SUMMARY_HEADER}`.")
+    for line, row in parts.sections.get(SUMMARY, ()):
+        headers = [*(x for _, x in parts.headers[SUMMARY]), SUMMARY_HEADER]
+        each = (list(map(_letters, x.split())) for x in headers)
+        names = next((x for x in each if len(x) == len(row) and set(x) & set(RELEASE)), [])
+        if len(found := [x for name, x in zip(names, row, strict=False) if name in RELEASE]) != 1:
+            raise InputError(f"Line {line} should hold a number for each of `{SUMMARY_HEADER}`.")
+        dates |= {"release": found[0], "due": dict(zip(names, row, strict=True)).get("duedate")}
+    return dates
 
 
 def _letters(line: str) -> str:

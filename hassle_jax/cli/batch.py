@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 import hassle_jax
+from envs_jax.errors import InputError
 from hassle_jax.cli.options import (
     choice,
     cores_option,
@@ -77,6 +78,8 @@ def schedule(as_json: bool, out: str | None, chart: bool, **options: Any) -> Non
 
     FILE.sm is a single-mode PSPLIB file. `hassle-jax example project` prints one.
     """
+    if out and not chart:
+        raise InputError("--out names the chart, and --no-chart draws none. Leave one out.")
     out = out or f"runs/schedule-{Path(options['project']).stem}.png"
     show_with_picture(
         lambda: hassle_jax.schedule(**given(options)), out if chart else None, as_json

@@ -42,13 +42,20 @@ def gantt(project: Project, starts: np.ndarray) -> Figure:
         size = 8 if len(order) <= 70 else 5.5
         chart.text(ends[job], row[job], f"  {job + 1}", va="center_baseline", size=size)
     title = f"{project.name[:60]}: makespan {ends.max():,}, lower bound {project.lower_bound:,}"
+    title += f", from {project.release:,}" * (project.release > 0)
     chart.set_title(title, loc="left", parse_math=False)
     chart.set_title(
         "A job has the colour of the resource that it needs most" * bool(panels),
         loc="right",
         size=8,
     )
-    chart.set(xlim=(0, 1.04 * max(ends.max(), 1)), ylim=(len(order), -1), yticks=[], ylabel="Jobs")
+    first = project.release
+    chart.set(
+        xlim=(first, first + 1.04 * max(ends.max() - first, 1)),
+        ylim=(len(order), -1),
+        yticks=[],
+        ylabel="Jobs",
+    )
     for axes, colour, resource in zip(panels, style.COLOURS, shown, strict=False):
         capacity = project.capacities[resource]
         axes.stairs(use[:-1, resource], times, fill=True, color=colour)
@@ -57,6 +64,7 @@ def gantt(project: Project, starts: np.ndarray) -> Figure:
     hidden = f" ({PANELS} of {use.shape[1]} resources are shown)" * (use.shape[1] > PANELS)
     figure.axes[-1].set_xlabel(f"Time{hidden}")
     chart.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
+    chart.ticklabel_format(axis="x", useOffset=False)
     for axes in figure.axes:
         style.plain_frame(axes)
     return figure

@@ -40,6 +40,7 @@ R 1 R 2
 3 1
 ****
 """
+SUMMARY = "PROJECT INFORMATION:\npronr. #jobs rel.date duedate tardcost MPM-Time\n1 2 100 104 5 5\n"
 
 
 def fields(x):
@@ -83,6 +84,11 @@ def test_a_file_as_users_save_it(tmp_path, text):
         ("3 1 5 2 0", "3 1 99999999 2 0", "larger unit"),
         ("3 1\n*", "3\n*", "a capacity for each"),
         ("3 1\n*", "*", "no table under RESOURCEAV"),
+        ("duration R 1 R 2", "duration R 1 r1", "Line 13: two columns are called R 1"),
+        ("R 1 R 2\n3", "R 2 R 1\n3", "Line 21 names the resources R 2, R 1"),
+        ("4 1 0\n", "J4 1 0\n", "Line 10: 'j4'"),
+        ("PREC", "Release date: 9\nPREC", "release date belongs under PROJECT INF"),
+        ("PREC", "PROJECT INFORMATION:\n1 2 100\nPREC", "Line 6 should hold a number for each"),
         (":  4", ":  5000", "1 to 1,024 jobs"),
     ],
 )
@@ -118,6 +124,23 @@ def test_a_resource_that_is_spent_suffices_or_not(text):
 )
 def test_the_checker(starts, faults):
     assert " ".join(violations(parse_project(TEXT), starts)) == faults
+
+
+@pytest.mark.parametrize(
+    "summary",
+    [
+        SUMMARY,
+        SUMMARY.replace("INFORMATION", "INFO"),
+        "PROJECT INFORMATION:\n1 2 100 104 5 5\n",
+        "PROJECT INFORMATION:\nduedate rel.date\n104 100\n",
+    ],
+)
+def test_a_project_s_dates(summary):
+    read = parse_project(f"horizon : 107\n{summary}{TEXT}")
+    for x in read, parse_project(format_project(read)):
+        assert (x.release, x.critical_path, x.lower_bound) == (100, 105, 106)
+        assert x.lateness(np.array([100, 100, 103, 108])) == {"due_date": 4, "horizon": 1}
+        assert violations(x, [99, 100, 103, 108]) == ["Job 1 starts at 99, not at 100 or later."]
 
 
 def test_a_job_without_length_takes_no_room_but_keeps_its_links():

@@ -1,6 +1,7 @@
 import json
 from itertools import permutations
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -11,7 +12,9 @@ from envs_jax.scheduling import Project, format_project, random_project, violati
 from envs_jax.scheduling.jobs import NEVER, all_starts
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.repair import Repairs, utilisation
-from hassle_jax.batch.scheduling import search
+from hassle_jax.batch.scheduling import search, training
+from hassle_jax.batch.scheduling.guides import read_guide
+from hassle_jax.report.gantt import gantt
 
 
 def odd_project(seed, jobs):
@@ -91,6 +94,51 @@ def test_projects_at_the_edges():
     assert solve(long, repairs=15).makespan == 500_000 * solve(x, repairs=15).makespan
 
 
+@pytest.mark.parametrize("release", [100, 10**10])
+def test_a_release_date_shifts_the_whole_schedule(release):
+    for x in random_project(1, strength=1), random_project(2, strength=0.1):
+        parts = x.durations, x.demands, x.capacities, x.successors
+        early, late = solve(x), solve(Project(*parts, release=release))
+        assert late.starts.tolist() == (early.starts + release).tolist()
+        assert late.repairs == early.repairs
+        for name in "makespan", "critical_path", "lower_bound", "release_date":
+            assert late.figures()[name] == early.figures()[name] + release
+    assert gantt(late.project, late.starts).axes[0].get_xlim()[0] == release
+
+
+def test_a_late_end_is_reported():
+    done = solve(Project([5, 5], [[1], [1]], [1], [[], []], release=100, due=101, horizon=108))
+    assert done.figures()["late"] == {"due_date": 9, "horizon": 2}
+    assert "110, which is optimal. The schedule is checked and feasible but for the" in str(done)
+    assert "It ends 9 after the due date, 101." in str(done)
+
+
+def test_scheduling_needs_no_cpu_backend(monkeypatch):
+    devices = jax.local_devices()
+
+    def without_cpu(backend=None):
+        if backend:
+            raise RuntimeError(f"Unknown backend {backend}")
+        return devices
+
+    monkeypatch.setattr(jax, "local_devices", without_cpu)
+    assert solve(Project([2, 3], [[1], [1]], [1], [[], []])).makespan == 5
+
+
+def test_random_repair_takes_no_temperature():
+    with pytest.raises(hassle_jax.InputError, match="takes no temperature"):
+        solve(random_project(0), "random", temperature=1)
+
+
+@pytest.mark.parametrize("weight", [np.inf, 1e20])
+def test_a_guide_that_diverged_is_not_written(monkeypatch, tmp_path, weight):
+    guide = read_guide()._replace(leaves=np.full_like(read_guide().leaves, weight))
+    monkeypatch.setattr(training, "rounds", lambda *_: [SimpleNamespace(guide=guide)])
+    with pytest.raises(hassle_jax.InputError, match="diverged"):
+        hassle_jax.train_guide([random_project(0)], out=tmp_path / "g.json", cases=1)
+    assert not (tmp_path / "g.json").exists()
+
+
 def test_cores_do_not_change_the_schedule_and_seeds_do():
     x = random_project(1, strength=0.1, factor=1)
     one, two, other = (
@@ -156,6 +204,9 @@ def test_a_guide_is_trained_on_a_folder_and_used(cli):
         ("schedule x.sm --out x.sm", "should end in .png"),
         ("schedule x.sm --repairs 0", "repairs = 0"),
         ("schedule x.sm --seconds nan", "seconds = nan"),
+        ("schedule x.sm --seconds inf", "seconds = inf"),
+        ("schedule x.sm --cores 0", "cores = 0"),
+        ("schedule x.sm --out x.png --no-chart", "--no-chart draws none"),
         ("schedule x.sm --method random --guide x.sm", "takes no guide"),
         ("train-guide x.sm --out g.json", "not a folder with .sm files"),
         ("train-guide . --out g.json", "nothing to learn"),

@@ -18,7 +18,7 @@ from hassle_jax.batch.scheduling.guides import SHIPPED, read_guide
 from hassle_jax.batch.scheduling.search import search, search_for, usual_repairs
 from hassle_jax.report.saving import save_picture
 from hassle_jax.report.text import aligned
-from hassle_jax.run.placement import Placement
+from hassle_jax.run.placement import usable_cores
 from hassle_jax.run.programs import cached_on_disk
 
 MOST_REPAIRS = 2 * 10**9
@@ -28,9 +28,10 @@ TEMPERATURES = {"learned": 0.3, "annealing": 10.0, "random": 0.0}
 
 class Request(BaseModel):
     repairs: int | None = Field(ge=1, le=MOST_REPAIRS)
-    seconds: float | None = Field(gt=0)
+    seconds: float | None = Field(gt=0, allow_inf_nan=False)
     temperature: float = Field(ge=0, le=1e6)
     seed: int = Field(ge=0, lt=2**31)
+    cores: int | None = Field(ge=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +54,8 @@ class Schedule:
             "starts": self.starts.tolist(),
             "critical_path": self.project.critical_path,
             "lower_bound": self.project.lower_bound,
+            "release_date": self.project.release,
+            "late": self.project.lateness(self.starts),
             "repairs": self.repairs,
             "seconds": self.seconds,
         }
@@ -67,10 +70,20 @@ class Schedule:
         ends, bound = self.starts + self.project.durations, self.project.lower_bound
         rows = [[str(job + 1), str(self.starts[job]), str(end)] for job, end in enumerate(ends)]
         worth = "which is optimal" if self.makespan == bound else f"and none can be under {bound}"
-        return (
-            f"{aligned([['Job', 'Start', 'End'], *rows])}\n\n"
-            f"The makespan is {self.makespan}, {worth}. The schedule is checked and feasible.\n"
-            f"{self.repairs:,} repairs took {self.seconds:.1f} s."
+        late, release = self.project.lateness(self.starts), self.project.release
+        kept = "checked and feasible" + " but for the horizon" * ("horizon" in late)
+        return "\n".join(
+            [
+                aligned([["Job", "Start", "End"], *rows]) + "\n",
+                f"The makespan is {self.makespan}, {worth}. The schedule is {kept}.",
+                *[f"It starts at the release date, {release}, and takes {self.makespan - release}."]
+                * (release > 0),
+                *(
+                    f"It ends {by} after the {x.replace('_', ' ')}, {self.makespan - by}."
+                    for x, by in late.items()
+                ),
+                f"{self.repairs:,} repairs took {self.seconds:.1f} s.",
+            ]
         )
 
 
@@ -99,13 +112,12 @@ def schedule(
         cores, progress: As for `train`. Up to four cores are used.
     """
     began, usual = perf_counter(), look_up("method", method := method.lower(), TEMPERATURES)
-    given = {"repairs": repairs, "seconds": seconds, "seed": seed}
+    given = {"repairs": repairs, "seconds": seconds, "seed": seed, "cores": cores}
     x = validate(Request, given | {"temperature": usual if temperature is None else temperature})
+    if method == "random" and x.temperature:
+        raise InputError("The method random takes no temperature. Leave one of the two out.")
     project = project if isinstance(project, Project) else read_project(project)
-    chooser, cores = (
-        _chooser(method, guide, x.temperature),
-        Placement.choose("cpu", cores=cores).cores,
-    )
+    chooser, cores = _chooser(method, guide, x.temperature), x.cores or usable_cores()
     attempt = partial(search, project, chooser, seed=x.seed, cores=cores, progress=progress)
     with cached_on_disk():
         if x.seconds:

@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from envs_jax.arrays import read, select
 from envs_jax.compiling import after_reading, as_one_function
+from envs_jax.devices import host
 from envs_jax.hashing import mix
 from envs_jax.noise import uniform
 from envs_jax.scheduling.jobs import NEVER, all_starts, padded_shape
@@ -72,12 +73,12 @@ def search(
     project: Project, chooser: Chooser, repairs: int, seed: int, cores: int, progress: bool
 ) -> Found:
     """Stops early at the lower bound."""
-    problem, bound = Repairs.of(project), project.lower_bound
+    problem, bound = Repairs.of(project), project.lower_bound - project.release
     head = problem.jobs.head
     count = min(CHAINS, 1 + 8 * repairs // len(head) ** 2)  # each needs time for some episodes
     each, words = repairs // count, np.random.SeedSequence(seed).generate_state(count)
     chains = [Chain._make([head, head, np.int32(NEVER), np.int32(0), x]) for x in words]
-    shared = jax.device_put((problem, chooser), jax.local_devices(backend="cpu")[0])
+    shared = jax.device_put((problem, chooser), host())
     advance = _advance.lower(*shared, chains[0], Limits(*np.zeros(3, np.int32))).compile()
     stride = WORK // problem.jobs.demand.size
     bar = progress_bar(
@@ -94,7 +95,7 @@ def search(
                 break
     starts = all_starts(project, np.asarray(_packed(shared[0].jobs, leader.best)))
     makespan = project.makespan(starts)
-    return Found(starts, used, makespan, makespan == bound)
+    return Found(starts, used, makespan, makespan == project.lower_bound)
 
 
 def _whole(function: Callable[..., Any]) -> Any:

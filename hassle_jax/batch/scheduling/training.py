@@ -30,6 +30,7 @@ FITTER = Tree(leaves=1, advantage=1_000, leads=True)
 EXPLORING = Exploring(rounds=8, episodes=48, trails=0, memory=7, epsilon=0, hold=1, adopt=False)
 CASES, MOST_JOBS = 400, 319
 HELD_OUT, TRIAL = 40, 5_000  # the most projects, and the repairs for each
+LARGEST = 1e12  # of a weight; returns are near 1
 Source = str | Path | Sequence[str | Path | Project] | None
 
 
@@ -106,6 +107,8 @@ def train_guide(
             each, total=groups["explore"].rounds, unit=" rounds", disable=not progress
         )
     guide = cast(ObliqueTree, last.guide)
+    if not all((np.abs(y) <= LARGEST).all() for y in (guide.planes, guide.leaves)):
+        raise InputError("The fit diverged, so there is no guide. Check the fitter's settings.")
     used = min(len(known), (count + 1) // 2)
     if path:
         chosen = {y.path: y.value for name, group in groups.items() for y in walk(group, name)}
@@ -161,4 +164,4 @@ def _case(project: Project, backwards: int, delayed: bool, rng: np.random.Genera
 
 def _excess(project: Project, **options: Any) -> float:
     done = schedule(project, repairs=TRIAL, progress=False, **options)
-    return (done.makespan - project.lower_bound) / max(project.lower_bound, 1)
+    return (done.makespan - project.lower_bound) / max(project.lower_bound - project.release, 1)
