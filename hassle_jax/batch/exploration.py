@@ -15,6 +15,7 @@ from hassle_jax.batch.interface import Guide
 from hassle_jax.run.randomness import threefry
 
 OVER = -1  # in place of an action
+UNRATED = -2  # likewise, where the guide's best score is not finite
 
 
 class Plan(NamedTuple):
@@ -28,7 +29,7 @@ class Plan(NamedTuple):
 
 
 class Step(NamedTuple):
-    action: Array  # i32[], or OVER
+    action: Array  # i32[], or OVER or UNRATED
     reward: Array
     ends: Array
     features: Array  # f32[features]
@@ -38,6 +39,11 @@ class Step(NamedTuple):
 @jax.jit
 def explore(problem: Problem, guide: Guide | None, plans: Plan, key: Array) -> tuple[Step, Array]:
     """Steps by time and episode, and the payoffs. Without a guide, all actions are random."""
+    with jax.default_matmul_precision("highest"):  # keeps TF32 out
+        return _explore(problem, guide, plans, key)
+
+
+def _explore(problem: Problem, guide: Guide | None, plans: Plan, key: Array) -> tuple[Step, Array]:
     lanes = jnp.arange(len(plans.start), dtype=jnp.uint32)
     act = jax.vmap(partial(_act, problem, guide, key), (None, 0, 0, 0))
 
@@ -50,12 +56,11 @@ def explore(problem: Problem, guide: Guide | None, plans: Plan, key: Array) -> t
     first = jnp.int32(0), jax.vmap(problem.start)(plans.start)
     shapes = jax.eval_shape(act, *first, plans, lanes)[1]
     log = Step(*(jnp.zeros((problem.horizon, *x.shape), x.dtype) for x in shapes))
-    with jax.default_matmul_precision("highest"):  # keeps TF32 out
-        _, states, log, _ = lax.while_loop(
-            lambda x: x[3] & (x[0] < problem.horizon),
-            advance,
-            (*first, log._replace(action=log.action + OVER), jnp.bool_(True)),
-        )
+    _, states, log, _ = lax.while_loop(
+        lambda x: x[3] & (x[0] < problem.horizon),
+        advance,
+        (*first, log._replace(action=log.action + OVER), jnp.bool_(True)),
+    )
     return log, jax.vmap(problem.payoff)(states)
 
 
@@ -76,15 +81,20 @@ def _act(
     def best(scores: Array) -> Array:
         return jnp.int32(jnp.where(options.allowed, scores, -jnp.inf).argmax())
 
-    greedy = best(random if guide is None else jnp.nan_to_num(guide.scores(options)))
+    scores = jnp.where(
+        options.allowed, random if guide is None else guide.scores(options), -jnp.inf
+    )
+    greedy, rated = best(scores), (scores < jnp.inf).all() & (scores > -jnp.inf).any()
     planned = jnp.where(plan.path[time] == OVER, greedy, plan.path[time])
     other = best(random - ((time == plan.leave) & (actions == planned)))
     strays = (time == plan.leave) | (time > plan.leave) & (uniform(coin) < plan.epsilon)
     action = jnp.where(strays, other, jnp.where(time < plan.leave, planned, greedy))
     going = options.allowed.any()
     state = select(going, problem.step(state, action), state)
-    outcome = going * options.reward[action], options.ends[action], options.features[:, action]
-    return state, Step(jnp.where(going, action, OVER), *outcome, _name(time, state))
+    reward = jnp.where(going, options.reward[action], 0)
+    outcome = reward, options.ends[action], options.features[:, action]
+    action = jnp.where(going, jnp.where(rated, action, UNRATED), OVER)
+    return state, Step(action, *outcome, _name(time, state))
 
 
 def _name(*parts: Any) -> Array:

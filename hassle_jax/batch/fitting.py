@@ -24,6 +24,7 @@ from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
 
 TRAINING_STARTS = 3
+SHORTFALL = 0.25  # of the way from random play to the best known paths; beyond it, a fit failed
 
 
 class Request(BaseModel):
@@ -49,6 +50,13 @@ class Fitted:
         """Per start, over all starts."""
         return None if self.optimum is None else float((self.optimum - self.returns).mean())
 
+    @property
+    def failed(self) -> bool:
+        """Whether the guide is far from the best known paths, even from the training starts."""
+        last, earned = self.rounds[-1], self.returns[self.starts].mean()
+        rounding = 1e-6 * abs(last.known)
+        return bool(last.known - earned > SHORTFALL * abs(last.known - last.random) + rounding)
+
     def figures(self) -> dict[str, Any]:
         """What `--json` prints."""
         return {
@@ -57,6 +65,7 @@ class Fitted:
             "regret": self.regret,
             "training_return": float(self.returns[self.starts].mean()),
             "best_known_training_return": self.rounds[-1].known,
+            "failed": self.failed,
             "seconds": self.seconds,
             "fit_seconds": sum(x.fit_seconds for x in self.rounds),
         }
@@ -69,9 +78,17 @@ class Fitted:
 
     def __repr__(self) -> str:
         head = f"Trained from {len(self.starts)} of {len(self.returns)} starts."
-        figures = self.figures().items()
-        rows = [[f"  {k.replace('_', ' ')}", f"{x:,.2f}"] for k, x in figures if x is not None]
-        return f"{head}\n{aligned(rows)}"
+        form = ",.2f" if np.abs(self.returns).max() >= 1 else ".3g"
+        rows = [
+            [f"  {name.replace('_', ' ')}", format(x, ",.2f" if "seconds" in name else form)]
+            for name, x in self.figures().items()
+            if isinstance(x, float)
+        ]
+        failure = (
+            "\nThe fit failed: even from its training starts, the guide falls far short of the best "
+            "known paths. Try another fitter, or other settings."
+        )
+        return f"{head}\n{aligned(rows)}{failure if self.failed else ''}"
 
 
 def fit_values(
@@ -96,21 +113,24 @@ def fit_values(
     """
     began, exploring, changes = perf_counter(), Exploring(), dict[str, dict[str, Any]]()
     request = validate(Request, {"starts": starts, "seed": seed})
+    place = Placement.choose(device).devices[0]
     if isinstance(problem, str):
         make, exploring, changes = look_up("problem", problem.lower(), PROBLEMS)
-        problem = make(request.seed)
+        with jax.default_device(place):
+            problem = make(request.seed)
     fitter = named_fitter(fitter.lower(), changes) if isinstance(fitter, str) else fitter
     groups = {"explore": exploring} | ({"fitter": fitter} if isinstance(fitter, BaseModel) else {})
     chosen: dict[str, Any] = {"fitter": fitter} | override(groups, settings or {})
-    with cached_on_disk(), jax.default_device(Placement.choose(device).devices[0]):
-        exploring, starts = chosen["explore"], _starts(problem, request.starts)
-        each = rounds([problem], starts, chosen["fitter"], exploring, request.seed)
+    with cached_on_disk(), jax.default_device(place):
+        placed = jax.device_put(problem, place)
+        exploring, starts = chosen["explore"], _starts(placed, request.starts)
+        each = rounds([placed], starts, chosen["fitter"], exploring, request.seed)
         done = list(
             progress_bar(each, total=exploring.rounds, delay=2, leave=False, disable=not progress)
         )
         guide = max(reversed(done), key=lambda x: x.greedy).guide
-        returns, episodes = greedy_episodes(problem, guide, range(problem.starts))
-    optimum = problem.optimum() if hasattr(problem, "optimum") else None
+        returns, episodes = greedy_episodes(placed, guide, range(problem.starts))
+        optimum = problem.optimum() if hasattr(problem, "optimum") else None
     return Fitted(problem, guide, starts, returns, optimum, episodes, done, perf_counter() - began)
 
 
@@ -129,4 +149,5 @@ def _starts(problem: Problem, given: Sequence[int] | None) -> list[int]:
 
 @jax.jit
 def _can_act(problem: Problem, numbers: jax.Array) -> jax.Array:
-    return jax.vmap(lambda x: problem.options(problem.start(x)).allowed.any())(numbers)
+    with jax.default_matmul_precision("highest"):  # keeps TF32 out
+        return jax.vmap(lambda x: problem.options(problem.start(x)).allowed.any())(numbers)

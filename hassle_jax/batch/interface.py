@@ -8,6 +8,7 @@ from jax import Array
 from envs_jax.paths.interface import Options
 
 NOTHING = -1  # as a row of a batch, it stands for the value 0
+FINEST = 1e-3  # share of a typical return; a guide in single precision cannot resolve much less
 
 
 class Guide(Protocol):
@@ -24,6 +25,11 @@ class Fitter(Protocol):
 def backups(options: Options, values: Array) -> Array:
     """B(s, a) = r(s, a) + V(a(s)), from the values of the next states."""
     return options.reward + values * ~options.ends
+
+
+def median_size(numbers: np.ndarray) -> float:
+    """Of those that are not 0; it is 0 if all are."""
+    return float(np.median(np.abs(numbers[numbers != 0]))) if numbers.any() else 0.0
 
 
 class Errors(NamedTuple):
@@ -72,6 +78,7 @@ class Batch(NamedTuple):
     value: np.ndarray  # f64[rows], the best known return from the state that it leads to
     best: np.ndarray  # i64[rows], the row of the path's own action in the same state
     parent: np.ndarray  # i64[rows], the row that led to that state, or NOTHING at a start
+    unit: float = 1.0  # of reward. Margins and tolerances are multiples of it
 
     @staticmethod
     def join(parts: "list[Batch]") -> "Batch":
@@ -80,13 +87,24 @@ class Batch(NamedTuple):
             x._replace(best=x.best + n, parent=np.where(x.parent == NOTHING, NOTHING, x.parent + n))
             for x, n in zip(parts, firsts, strict=True)
         )
-        return Batch(*map(np.concatenate, zip(*moved, strict=True)))
+        *columns, units = zip(*moved, strict=True)
+        return Batch._make([*map(np.concatenate, columns), max(units)])
+
+    def typical_reward(self) -> float:
+        """The median size of the rewards that are not 0, or of the returns if there are none."""
+        reward, total = (median_size(x) for x in (self.reward, self.reward + self.value))
+        return max(reward, FINEST * total) if reward else total or 1.0
+
+    def in_units(self) -> "Batch":
+        """The same batch for every scale of the problem's rewards."""
+        return self._replace(reward=self.reward / self.unit, value=self.value / self.unit, unit=1.0)
 
     @property
     def gap(self) -> np.ndarray:
         """f64[rows], how much less an action is known to earn than the best one."""
         q = self.reward + self.value
-        return np.where(np.isclose(q[self.best], q, rtol=1e-6, atol=0), 0, q[self.best] - q)
+        tie = np.isclose(q[self.best], q, rtol=1e-6, atol=1e-6 * self.unit)  # rewards are rounded
+        return np.where(tie, 0, q[self.best] - q)
 
     @property
     def on_path(self) -> np.ndarray:

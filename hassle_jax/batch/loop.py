@@ -12,12 +12,15 @@ from pydantic import Field
 from envs_jax.errors import InputError
 from envs_jax.paths.interface import Problem
 from envs_jax.settings import Fraction, Settings
-from hassle_jax.batch.exploration import OVER, Plan, Step, explore
+from hassle_jax.batch.exploration import OVER, UNRATED, Plan, Step, explore
 from hassle_jax.batch.interface import Batch, Fitter, Guide
 from hassle_jax.batch.paths import Paths, Trail
 
 ROOM = 400_000  # steps that are remembered beyond those of the batch
 MOST_STEPS = 2 * 10**7  # of one problem in one round
+DIVERGED = (
+    "The fit diverged: it gave NaN or infinity. Check the features and the fitter's settings."
+)
 
 
 class Exploring(Settings):
@@ -40,6 +43,10 @@ class Exploring(Settings):
         bool,
         Field(description="Keep the best paths, or else judge actions by greedy play."),
     ] = True
+    reward_unit: Annotated[
+        float,
+        Field(ge=0, le=1e30, description="Fitters count rewards in it. With 0 it is measured."),
+    ] = 0
 
     @property
     def lanes(self) -> int:
@@ -52,6 +59,7 @@ class Round(NamedTuple):
     greedy: float  # its mean return from the training starts
     known: float  # that of the best known paths
     fit_seconds: float
+    random: float  # the mean return of random play
 
 
 def rounds(
@@ -74,15 +82,17 @@ def rounds(
     ]
     with ThreadPoolExecutor(cores) as pool:
         batches = list(pool.map(Scout.explore, scouts, [None] * len(scouts)))
+        random = float(np.mean([x.played for x in scouts]))
         for _ in range(settings.rounds):
             batch, began = Batch.join(batches), perf_counter()
+            batch = batch._replace(unit=settings.reward_unit or batch.typical_reward())
             guide = jax.block_until_ready(fitter.fit(batch, seed))
             seconds = perf_counter() - began
             if any(np.isnan(x).any() for x in jax.tree.leaves(guide)):
-                raise InputError("The fit gave NaN. Check the features and the fitter's settings.")
+                raise InputError(DIVERGED)
             batches = list(pool.map(Scout.explore, scouts, [guide] * len(scouts)))
             greedy, known = np.mean([(x.greedy, x.known) for x in scouts], axis=0).tolist()
-            yield Round(guide, greedy, known, seconds)
+            yield Round(guide, greedy, known, seconds, random)
 
 
 def greedy_episodes(
@@ -92,8 +102,22 @@ def greedy_episodes(
     ones = np.ones(len(starts), np.int32)
     paths = np.zeros((len(starts), problem.horizon), np.int32)
     plans = Plan._make([np.array(starts, np.int32), paths, -ones, np.float32(0 * ones), ones])
-    log, payoff = jax.device_get(explore(problem, guide, plans, np.zeros(2, np.uint32)))
+    log, payoff = _play(problem, guide, plans, np.zeros(2, np.uint32))
     return log.reward.sum(axis=0, dtype=float) + payoff, log
+
+
+def _play(
+    problem: Problem, guide: Guide | None, plans: Plan, key: np.ndarray
+) -> tuple[Step, np.ndarray]:
+    """`explore`, as NumPy arrays. A number that is not finite would spoil every later fit."""
+    log, payoff = jax.device_get(explore(problem, guide, plans, key))
+    features = log.features if np.isfinite(log.features).all() else log.features[log.action != OVER]
+    for name, numbers in ("reward", log.reward), ("feature", features), ("payoff", payoff):
+        if not np.isfinite(numbers).all():
+            raise InputError(f"The problem gave a {name} that is NaN or infinite.")
+    if (log.action == UNRATED).any():
+        raise InputError(DIVERGED)
+    return log, payoff
 
 
 class Scout:
@@ -107,7 +131,8 @@ class Scout:
         rng: np.random.Generator,
         room: int,
     ) -> None:
-        self.problem = jax.device_put(problem, jax.default_device.value)
+        self.device = jax.default_device.value  # other threads do not inherit it
+        self.problem = jax.device_put(problem, self.device)
         self.starts, self.settings = list(starts), settings
         self.rng, self.room, self.paths = rng, room, Paths()
         self.trails, self.own, self.batches = list[Trail](), list[Trail](), list[Batch]()
@@ -115,10 +140,12 @@ class Scout:
     def explore(self, guide: Guide | None) -> Batch:
         x, count, plans = self.settings, len(self.starts), self._plans()
         key = self.rng.integers(2**32, size=2, dtype=np.uint32)
-        log, payoff = jax.device_get(explore(self.problem, guide, plans, key))
+        with jax.default_device(self.device):
+            log, payoff = _play(self.problem, guide, plans, key)
         self.paths = self.paths if x.adopt else Paths(adopt=False)
         episodes = self.paths.add(np.asarray(plans.start), log, payoff)
-        self.greedy = np.mean(log.reward[:, :count].sum(axis=0, dtype=float) + payoff[:count])
+        returns = log.reward.sum(axis=0, dtype=float) + payoff
+        self.greedy, self.played = returns[:count].mean(), returns.mean()
         self.known = np.mean(list(map(self.paths.best_return, self.starts)))
         if x.adopt:
             self.own = (episodes[: count * x.trails] + self.own)[: count * x.trails * x.memory]

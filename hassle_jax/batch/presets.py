@@ -33,7 +33,7 @@ class Preset(NamedTuple):
 PROBLEMS = {
     "maze": Preset(
         Maze.generate,
-        Exploring(),
+        Exploring(reward_unit=1),  # in which the margins were chosen
         {
             "tree-supervised": {"leaves": 32},
             "tree-bellman": {"leaves": 64, "bellman": 30},

@@ -131,7 +131,7 @@ def test_the_tiger_s_return_is_that_of_its_rule(method, lead):
         ([[0, 0], [10, 10]], 1, 10, 10),  # waiting ties with going on
         ([[-1, -5000], [-1, -1]], 1, -5001, -5001),
         ([[2, 3], [0, 0]], 0, 3, 3),
-        ([[1, 0], [0, 0]], 0.9999, 10_000, 9999),
+        ([[1, 0], [0, 0]], 0.9999, 10_000, 10_000),
     ],
 )
 def test_extreme_discounts(method, reward, discount, bound, earned):

@@ -12,12 +12,14 @@ from scipy.spatial.distance import cdist
 
 from envs_jax.errors import InputError
 from envs_jax.paths.interface import Options
-from envs_jax.settings import Positive, Settings
-from hassle_jax.batch.interface import Batch, Errors, backups
+from envs_jax.settings import Settings
+from hassle_jax.batch.interface import NOTHING, Batch, Errors, backups, median_size
 
 BLOCK = 128  # support vectors are padded to a multiple, so that exploration is seldom compiled anew
 FAINT = 1e-4  # smaller kernel values count as 0: solvers go wrong on rows of widely unlike sizes
 MOST_CENTRES = 1_000
+WIDTHS = 160, 40, 10, 2.5, 0.6  # that are tried in turn, in squared steps
+MISTAKES = 0.02  # the share of worse actions that a guide may prefer, before the next is tried
 
 
 class Kernels(NamedTuple):
@@ -42,32 +44,50 @@ class PairKernels(NamedTuple):
     """The report's h(s, a). X(s, a) is the next state's features, and the reward."""
 
     kernels: Kernels
+    unit: Array  # f32[], the reward that counts as 1 among the features
 
     def scores(self, options: Options) -> Array:
-        return self.kernels.values(jnp.vstack([options.features, options.reward]))
+        return self.kernels.values(jnp.vstack([options.features, options.reward / self.unit]))
 
 
 class KernelProgram(Settings):
     form: Literal["supervised", "bellman", "advantage", "pairs"] = "advantage"
-    width: Annotated[Positive, Field(description="The kernel's sigma squared.")] = 160
+    width: Annotated[
+        float,
+        Field(ge=0, le=1e30, description="The kernel's sigma squared. With 0 each fit chooses it."),
+    ] = 0
     c: Annotated[float, Field(ge=1e-3, le=1e6, description="The price of slack.")] = 100_000
     epsilon: Annotated[
         float,
-        Field(ge=1e-4, le=1e6, description="The margin, or the tolerance of a supervised value."),
+        Field(ge=1e-4, le=1e6, description="The margin or tolerance, in units of reward."),
     ] = 0.1
     constraints: Annotated[
         int, Field(ge=1, le=20_000, description="The most; beyond it they are sampled.")
     ] = 4_000
 
     def fit(self, batch: Batch, seed: int) -> Kernels | PairKernels:
-        points, floor = batch.features, min(np.quantile(batch.value[batch.on_path], 0.05), 0)
+        """Wide kernels carry over to more states, but may be too smooth to rank the actions."""
+        unit, batch = np.float32(batch.unit), batch.in_units()
+        widths = [self.width] if self.width else [x * _step(batch) ** 2 for x in WIDTHS]
+        tried = list[tuple[float, Kernels]]()
+        for width in widths:
+            guide = self._fit(batch, seed, width)
+            tried.append((0 if self.width else self._mistakes(batch, guide), guide))
+            if tried[-1][0] <= MISTAKES:
+                break
+        _, guide = min(tried, key=lambda x: x[0])
         if self.form == "pairs":
-            points, floor = np.column_stack([points, batch.reward]), 0
-        centres, x = self._centres(points[batch.on_path]), self._constraints(batch)
+            return PairKernels._make([guide, unit])
+        return guide._replace(alpha=guide.alpha * unit, floor=guide.floor * unit)
+
+    def _fit(self, batch: Batch, seed: int, width: float) -> Kernels:
+        points, x = self._points(batch), self._constraints(batch)
+        floor = 0 if self.form == "pairs" else min(np.quantile(batch.value[batch.on_path], 0.05), 0)
+        centres = _centres(points[batch.on_path], width)
         x = x.where(np.random.default_rng(seed).permutation(len(x.first)) < self.constraints)
 
         def kernel(rows: np.ndarray) -> np.ndarray:
-            values = np.exp(-cdist(points[rows], centres, "sqeuclidean") / self.width)
+            values = np.exp(-cdist(points[rows], centres, "sqeuclidean") / width)
             return values * (values > FAINT) * (rows[:, None] >= 0)
 
         offset = x.offset_above(floor)
@@ -75,15 +95,19 @@ class KernelProgram(Settings):
         (used,) = alpha.nonzero()
         padding = 0, BLOCK - len(used) % BLOCK
         support = np.pad(centres[used], [padding, (0, 0)]), np.pad(alpha[used], padding)
-        guide = Kernels._make(map(np.float32, [*support, self.width, floor]))
-        return PairKernels(guide) if self.form == "pairs" else guide
+        return Kernels._make(map(np.float32, [*support, width, floor]))
 
-    def _centres(self, points: np.ndarray) -> np.ndarray:
-        """States on best paths, at most one in each cube. Closer kernels would add nothing."""
-        side = 0.8 * self.width**0.5
-        while len(kept := np.unique(points // side, axis=0, return_index=True)[1]) > MOST_CENTRES:
-            side *= 1.25
-        return points[kept]
+    def _points(self, batch: Batch) -> np.ndarray:
+        pairs = self.form == "pairs"
+        return np.column_stack([batch.features, batch.reward]) if pairs else batch.features
+
+    def _mistakes(self, batch: Batch, guide: Kernels) -> float:
+        """The share of the actions that are known to be worse, and score no less than the best."""
+        distances = cdist(self._points(batch), guide.centres, "sqeuclidean")
+        scores = guide.floor + np.exp(-distances / guide.width) @ guide.alpha
+        scores = scores if self.form == "pairs" else batch.reward + scores * ~batch.ends
+        worse = batch.gap > 0
+        return (scores >= scores[batch.best])[worse].sum() / max(worse.sum(), 1)
 
     def _constraints(self, batch: Batch) -> Errors:
         if self.form == "supervised":
@@ -98,6 +122,20 @@ class KernelProgram(Settings):
             q = batch.reward + batch.value
             batch = batch._replace(reward=0 * q, value=q, ends=np.zeros_like(batch.ends))
         return batch.advantage(self.epsilon)
+
+
+def _step(batch: Batch) -> float:
+    """How far an action typically moves the features."""
+    moves = (batch.features - batch.features[batch.parent])[batch.parent != NOTHING]
+    return median_size(np.linalg.norm(moves, axis=1)) or 1.0
+
+
+def _centres(points: np.ndarray, width: float) -> np.ndarray:
+    """States on best paths, at most one in each cube. Closer kernels would add nothing."""
+    side = 0.8 * width**0.5
+    while len(kept := np.unique(points // side, axis=0, return_index=True)[1]) > MOST_CENTRES:
+        side *= 1.25
+    return points[kept]
 
 
 def solve(rows: np.ndarray, offset: np.ndarray, one_sided: np.ndarray, c: float) -> np.ndarray:

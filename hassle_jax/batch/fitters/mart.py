@@ -53,9 +53,10 @@ class Mart(Settings):
             init="zero",
             random_state=seed,
         )
-        centre = batch.value.mean()
-        forest = export(model.fit(batch.features, batch.value - centre))
-        return forest._replace(leaves=forest.leaves + np.float32(centre / self.trees))
+        value = batch.in_units().value  # scikit-learn does not split on a tiny variance
+        forest = export(model.fit(batch.features, value - value.mean()))
+        leaves = forest.leaves + np.float32(value.mean() / self.trees)
+        return forest._replace(leaves=leaves * np.float32(batch.unit))
 
 
 def export(model: GradientBoostingRegressor) -> Forest:

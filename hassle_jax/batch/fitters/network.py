@@ -28,7 +28,7 @@ class Network(Squares):
         if not len(x.first):
             units = np.zeros(self.hidden, np.float32)
             return Perceptron._make([np.outer(units, np.float32(centre)), units, units, units[0]])
-        spread, scale = batch.features.std(axis=0), batch.value.std() or 1
+        spread, scale = batch.features.std(axis=0), _spread(batch)
         spread[spread < 1e-6] = 1
         # The network sees inputs and values with a mean of 0 and a spread of 1.
         offset = x.offset_above(level) / scale
@@ -47,6 +47,11 @@ class Network(Squares):
         weights = first["kernel"].T / spread
         fields = weights, first["bias"] - weights @ centre, last["kernel"][:, 0] * scale
         return Perceptron._make(map(np.float32, [*fields, last["bias"][0] * scale + level]))
+
+
+def _spread(batch: Batch) -> float:
+    """Of the values. Where they are all alike, only rounding would be left."""
+    return spread if (spread := batch.value.std()) > 1e-6 * batch.unit else batch.unit
 
 
 @partial(jax.jit, static_argnums=0)

@@ -87,6 +87,10 @@ class Narrow(NamedTuple):
         belief, total = work.ahead.fold(weigh, empty)
         return work._replace(belief=belief, total=total)
 
+    def mean(self, work: Work, values: Array) -> Array:
+        total = work.belief.fold(lambda x, s, mass: x + read(values, s) * mass, jnp.float32(0))
+        return (total / work.total)[None]
+
     def effort(self, work: Work) -> Array:
         moves, signals = (len(x.columns) / len(self.by_state) for x in (self.moves, self.signals))
         looked = (work.replies.used > 0) * (4 + self.actions**2 / 3)

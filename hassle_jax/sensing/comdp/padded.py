@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.ops import segment_sum
 from scipy import sparse
 
@@ -81,4 +81,32 @@ class Padded(NamedTuple):
 
 
 def sums(terms: Array, groups: Array, count: int) -> Array:
-    return segment_sum(terms, groups, count, mode="promise_in_bounds")
+    """By group. Those terms of a group that are not 0 must lie within one run of it.
+
+    An accelerator scatters in a different order each time, and so would round differently. There
+    each run is added up first, which leaves nothing to the order.
+    """
+
+    def scatter(terms: Array) -> Array:
+        return segment_sum(terms, groups, count, mode="promise_in_bounds")
+
+    return lax.platform_dependent(
+        cpu=lambda: scatter(terms), default=lambda: scatter(_run_totals(terms, groups))
+    )
+
+
+def _run_totals(terms: Array, groups: Array) -> Array:
+    """The sum of each run of equal groups at its last place, and 0 elsewhere."""
+    place = jnp.arange(len(groups), dtype=jnp.int32)
+    first = (groups != jnp.roll(groups, 1)) | (place == 0)
+    before = place - lax.cummax(jnp.where(first, place, 0))
+
+    def only(kept: Array, x: Array) -> Array:
+        return jnp.where(jnp.expand_dims(kept, range(1, x.ndim)), x, 0)
+
+    def double(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        span, totals = carry
+        return 2 * span, totals + only(before >= span, jnp.roll(totals, span, axis=0))
+
+    _, totals = lax.while_loop(lambda x: x[0] <= before.max(), double, (jnp.int32(1), terms))
+    return only(jnp.roll(first, -1), totals)

@@ -9,19 +9,20 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
+from envs_jax.devices import host
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up, validate
 from envs_jax.sensing import Comdp, read_pomdp
 from hassle_jax.report.statistics import Estimate, mean
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
+from hassle_jax.sensing.comdp import tails
 from hassle_jax.sensing.comdp.policy import centred, cheapest_best, lookahead
-from hassle_jax.sensing.comdp.rollouts import Rollouts
+from hassle_jax.sensing.comdp.rollouts import MAX_HORIZON, Rollouts
 from hassle_jax.sensing.comdp.values import METHODS
 
-TAIL = 1e-4  # episodes stop once the discount has fallen to this
+TAIL = 1e-4  # the first horizon is where the discount has fallen to this
 IMPATIENCE = 0.9999  # the policy's discount where a delay is free, or it might wait for ever
-MAX_HORIZON = 100_000
 
 
 class Request(BaseModel):
@@ -45,11 +46,15 @@ class Plan:
     unfinished: float  # the share of episodes that the horizon cut off
     links: int | None  # the MDPs of a chain
     period: int | None  # in which they repeat; 1 if the chain converged, None if it was stopped
+    tail: float  # the part of the mean return that is estimated, for the steps after the horizon
+    cut_short: bool  # whether too much comes after the horizon for an estimate to be trusted
+    doubt: float  # by which rounding and that estimate may have moved the mean return
 
     @property
     def mean_return(self) -> Estimate:
-        """With its 95% interval."""
-        return mean(self.returns)
+        """With its 95% interval, widened by `doubt`."""
+        x = mean(self.returns)
+        return x._replace(low=x.low - self.doubt, high=x.high + self.doubt)
 
     @property
     def bound(self) -> float | None:
@@ -58,13 +63,11 @@ class Plan:
 
     def bound_at(self, belief: Any) -> float | None:
         """No policy earns more from that belief. The chain has no such bound."""
-        return (
-            None if self.method == "chain" else float(self._worth(self.model, self.q, belief).max())
-        )
+        return _bound(self.model, self.method, self.q, belief)
 
     def act(self, belief: Any) -> tuple[str, str]:
         """The names of the action and the sensor that the policy takes."""
-        worth = self._worth(self.guide[0], centred(*self.guide), belief)
+        worth = _worth(self.guide[0], self.method, centred(*self.guide), belief)
         action, sensor = map(int, cheapest_best(np.float32(worth), np.float32(self.model.costs)))
         return self.model.actions[action], self.model.sensors[sensor].name
 
@@ -72,7 +75,7 @@ class Plan:
         """What `--json` prints."""
         model, (value, low, high, _) = self.model, self.mean_return
         sizes = {x: len(getattr(model, x)) for x in ("states", "actions", "observations")}
-        names = "horizon", "unfinished", "looks", "links", "period"
+        names = "horizon", "unfinished", "tail", "cut_short", "looks", "links", "period"
         return {
             "method": self.method,
             "bound": self.bound,
@@ -97,19 +100,17 @@ class Plan:
         }
         if len(self.model.sensors) > 1:
             rows["sensing"] = f"in {self.looks:.1%} of the steps"
-        if self.unfinished and self.model.discount**self.horizon > TAIL:
+        if self.cut_short:
+            later = f"estimated at {self.tail:,.6g}" if self.tail else "missing"
             rows["cut off"] = (
-                f"{self.unfinished:.1%} of the episodes; their later rewards are missing"
+                f"{self.unfinished:.1%} of the episodes; their later rewards are {later}, "
+                "so the true return may be far from this one"
             )
         if self.links:
             endings = {None: "stopped at the limit", 1: "converged"}
             ending = endings.get(self.period, f"ending in a cycle of {self.period}")
             rows["chain"] = f"{self.links} MDPs, {ending}"
         return "\n".join(f"{name:<16} {text}" for name, text in rows.items())
-
-    def _worth(self, model: Comdp, q: np.ndarray, belief: Any) -> np.ndarray:
-        belief = model.as_belief(belief)
-        return (belief @ q)[None] if self.method == "mdp" else lookahead(model, q, belief)
 
 
 def plan(
@@ -133,7 +134,7 @@ def plan(
         sensors: With a file: a second one, which adds sensors.
         discount: In place of the model's.
         episodes: By default 1,000, or as few as 32 where beliefs are costly to track.
-        horizon: The most steps of an episode. By default, until the discount has fallen to 1e-4.
+        horizon: The most steps of an episode. By default, until what is left is slight.
         seed: For the episodes.
         device, cores, progress: As for `train`.
     """
@@ -144,16 +145,36 @@ def plan(
         raise InputError("sensors is a file that goes with a model's file. Give them to `build`.")
     model = model if isinstance(model, Comdp) else read_pomdp(model, sensors)
     model = model if x.discount is None else replace(model, discount=x.discount)
-    horizon = x.horizon or _horizon(model)
     guide = replace(model, discount=IMPATIENCE) if model.may_idle else model
     with cached_on_disk():
         with jax.enable_x64(True), jax.default_device(_with_doubles(placement)):
             first = solve(model)
             q, links, period = first if guide is model else solve(guide)
-        rollouts = Rollouts(guide, q, method != "mdp", horizon, model.discount, x.seed, placement)
-        tally = rollouts.run(x.episodes, progress)
+        horizon, values = x.horizon or _horizon(model), first.q.max(axis=1)
+        rollouts = Rollouts(
+            guide, q, method != "mdp", horizon, model.discount, x.seed, placement, values
+        )
+        if x.horizon:
+            returns = tails.within_horizon(tally := rollouts.run(x.episodes, progress))
+        else:
+            tally, horizon = rollouts.run_to_the_end(x.episodes, progress)
+            bound = _bound(model, method, first.q, model.start)
+            returns = tails.endless(tally, model.discount, horizon, bound)
     shares = float(tally.looks.sum() / max(tally.steps.sum(), 1)), float(tally.unfinished.mean())
-    return Plan(model, method, first.q, (guide, q), tally.returns, horizon, *shares, links, period)
+    solved, rest = (
+        (model, method, first.q, (guide, q)),
+        (returns.tail, tally.cut_short, returns.doubt),
+    )
+    return Plan(*solved, returns.each, horizon, *shares, links, period, *rest)
+
+
+def _worth(model: Comdp, method: str, q: np.ndarray, belief: Any) -> np.ndarray:
+    belief = model.as_belief(belief)
+    return (belief @ q)[None] if method == "mdp" else lookahead(model, q, belief)
+
+
+def _bound(model: Comdp, method: str, q: np.ndarray, belief: Any) -> float | None:
+    return None if method == "chain" else float(_worth(model, method, q, belief).max())
 
 
 def _horizon(model: Comdp) -> int:
@@ -164,6 +185,4 @@ def _horizon(model: Comdp) -> int:
 
 def _with_doubles(placement: Placement) -> Any:
     """A TPU has no double precision."""
-    return (
-        Placement.choose("cpu") if placement.devices[0].platform == "tpu" else placement
-    ).devices[0]
+    return host() if placement.devices[0].platform == "tpu" else placement.devices[0]

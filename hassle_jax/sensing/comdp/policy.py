@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple, Protocol
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -30,6 +29,9 @@ class Beliefs(Protocol):
 
     def update(self, work: Any, action: Array, signal: Array) -> Any:
         """Bayes' rule."""
+
+    def mean(self, work: Any, values: Array) -> Array:
+        """f32[lanes], the beliefs' means of f32[states]."""
 
     def effort(self, work: Any) -> Any:
         """Roughly the nanoseconds that the step has taken for each lane, on one core."""
@@ -59,8 +61,10 @@ class Policy(NamedTuple):
 
 def cheapest_best(worth: Any, cost: Any) -> tuple[Array, Array]:
     """From f32[sensors, actions]. Near ties go to the cheapest sensor, then the first action."""
+    xp = worth.__array_namespace__()  # NumPy's arrays stay off every device
     good = worth >= worth.max() - TIE * abs(worth.max())
-    _, choice = smallest(jnp.where(good, cost[: len(worth), None], jnp.inf).ravel())
+    prices = xp.where(good, cost[: len(worth), None], np.inf).ravel()
+    choice = prices.argmin() if xp is np else smallest(prices)[1]
     return choice % worth.shape[1], choice // worth.shape[1]
 
 

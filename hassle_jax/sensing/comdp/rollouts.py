@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from envs_jax.arrays import read
 from envs_jax.compiling import after_reading, as_one_function
+from envs_jax.devices import host
 from envs_jax.noise import uniform
 from envs_jax.sensing.comdp import Comdp
 from envs_jax.sensing.simulator import Simulator
@@ -20,22 +21,14 @@ from hassle_jax.run.placement import Placement
 from hassle_jax.run.randomness import threefry
 from hassle_jax.sensing.comdp.narrow import Narrow
 from hassle_jax.sensing.comdp.policy import Beliefs, Policy
+from hassle_jax.sensing.comdp.tails import Tally
 from hassle_jax.sensing.comdp.wide import Wide
 
 EPISODES, FEWEST = 1000, 32
 BUDGET = 30e9  # of effort; the default number of episodes stays within it
 SMALL = 5000  # effort of a wide step, below which no other way is tried
 PILOTS, PILOT_STEPS = 2, 200
-
-
-class Tally(NamedTuple):
-    """Each is f32[episodes]."""
-
-    returns: Any
-    steps: Any
-    looks: Any
-    unfinished: Any  # 1 if the horizon cut it off
-    effort: Any
+MAX_HORIZON, GROWTH = 100_000, 10
 
 
 class Job(NamedTuple):
@@ -45,6 +38,7 @@ class Job(NamedTuple):
     seed: Array  # u32[]
     horizon: Array  # i32[]
     log_discount: Array  # f32[]
+    at_end: Array  # f32[2, states]: whether anything can still happen there, and the value
 
 
 class Progress(NamedTuple):
@@ -65,9 +59,28 @@ class Rollouts(NamedTuple):
     discount: float  # of the returns
     seed: int
     placement: Placement
+    values: np.ndarray | None = None  # f64[states], under that discount; by default those of `q`
 
     def run(self, episodes: int | None, progress: bool = False) -> Tally:
-        """Tracks beliefs in the way that takes less work. That is counted, never timed."""
+        beliefs, effort = self._tracking()
+        return self.waves(beliefs, episodes or _affordable(effort), progress)
+
+    def run_to_the_end(self, episodes: int | None, progress: bool = False) -> tuple[Tally, int]:
+        """Lengthens the horizon until the tails are slight, stop shrinking or take too much work."""
+        tally, horizon = self.run(episodes, progress), self.horizon
+        while tally.cut_short and horizon < MAX_HORIZON:
+            longer = self._replace(horizon=min(GROWTH * horizon, MAX_HORIZON))
+            beliefs, effort = longer._tracking()
+            count = episodes or _affordable(effort)
+            if count * effort > GROWTH * BUDGET:
+                break
+            before, tally, horizon = tally, longer.waves(beliefs, count, progress), longer.horizon
+            if not tally.nearer_the_end(before):
+                break
+        return tally, horizon
+
+    def _tracking(self) -> tuple[Beliefs, float]:
+        """The way that takes less work, and an episode's effort. That is counted, never timed."""
         per_step, wide = Wide.effort_for(self.model), True
         effort, on_cpu = per_step * self.horizon, self.placement.devices[0].platform == "cpu"
         if per_step > SMALL and (on_cpu or math.isinf(per_step)):
@@ -76,28 +89,26 @@ class Rollouts(NamedTuple):
             steps = np.where(pilots.unfinished, self.horizon, pilots.steps).mean()
             theirs = pilots.effort.sum() / max(pilots.steps.sum(), 1)
             effort, wide = steps * min(per_step, theirs), per_step < theirs
-        episodes = episodes or int(np.clip(BUDGET / max(effort, 1), FEWEST, EPISODES))
         lanes = (64 if per_step > SMALL else 256) if on_cpu else 1024
-        return self.waves(
-            Wide.build(self.model, self.q, lanes) if wide else narrow, episodes, progress
-        )
+        return Wide.build(self.model, self.q, lanes) if wide else narrow, effort
 
     def waves(self, beliefs: Beliefs, episodes: int, progress: bool = False) -> Tally:
         policy = Policy._make(
             [self.model.costs.astype(np.float32), np.float32(self.model.discount)]
         )
+        values = self.q.max(axis=1) if self.values is None else self.values
         numbers = (
             np.uint32(self.seed),
             np.int32(self.horizon),
             np.float32(math.log(max(self.discount, 1e-100))),
+            np.array([self.model.going, values], np.float32),
         )
-        device = (
-            jax.local_devices(backend="cpu")[0] if beliefs.lanes == 1 else self.placement.devices[0]
-        )
+        device = self.placement.devices[0]
+        device = host() if beliefs.lanes == 1 and device.platform != "cpu" else device
         job = jax.device_put(
             Job._make([beliefs, policy, Simulator.of(self.model), *numbers]), device
         )
-        with jax.default_matmul_precision("highest"):  # keeps TF32 out
+        with jax.default_device(device), jax.default_matmul_precision("highest"):  # keeps TF32 out
             wave = _wave.lower(job, np.uint32(0), self.looks).compile()
         firsts, pool = range(0, episodes, beliefs.lanes), ThreadPoolExecutor(self.placement.cores)
         try:
@@ -110,6 +121,10 @@ class Rollouts(NamedTuple):
         return Tally(*np.concatenate(done, axis=1, dtype=float)[:, :episodes])
 
 
+def _affordable(effort: float) -> int:
+    return int(np.clip(BUDGET / max(effort, 1), FEWEST, EPISODES))
+
+
 @partial(jax.jit, static_argnums=2)
 def _wave(job: Job, first: Array, looks: bool) -> Array:
     run = partial(_episodes, looks=looks)
@@ -118,7 +133,7 @@ def _wave(job: Job, first: Array, looks: bool) -> Array:
 
 def _episodes(job: Job, first: Array, looks: bool) -> Tally:
     """A step earns the reward that the belief expects. That has the true mean, and less noise."""
-    beliefs, policy, world, seed, horizon, log_discount = job
+    beliefs, policy, world, seed, horizon, log_discount, at_end = job
     episodes = first + jnp.arange(beliefs.lanes, dtype=jnp.uint32)
 
     def noise(step: Array) -> Array:
@@ -131,22 +146,31 @@ def _episodes(job: Job, first: Array, looks: bool) -> Tally:
         action, sensor = jax.vmap(policy.choose, -1)(reward, q, replies)
         state, signal = jax.vmap(world.step)(x.state, action, sensor, noise(x.step + 1))
         earned = jax.vmap(read, -1)(reward, action) - policy.cost[sensor]
-        gain = going * jnp.exp(x.step * log_discount) * earned + x.lost
-        tally = Tally(
-            x.tally.returns + gain,
-            x.tally.steps + going,
-            x.tally.looks + (going & (sensor > 0)),
-            jnp.float32(going),
-            x.tally.effort + beliefs.effort(work),
+        weight = going * jnp.exp(x.step * log_discount)
+        gain = weight * earned + x.lost
+        tally = x.tally._replace(
+            steps=x.tally.steps + going,
+            looks=x.tally.looks + (going & (sensor > 0)),
+            unfinished=jnp.float32(going),
+            effort=x.tally.effort + beliefs.effort(work),
+            returns=x.tally.returns + gain,
+            gross=x.tally.gross + weight * jnp.abs(earned),
+            late=x.tally.late + (x.step >= horizon // 2) * weight * earned,
+            duration=x.tally.duration + weight * means[-1],
         )
         work = beliefs.update(work, action, signal)
         return Progress(work, state, x.step + 1, gain - (tally.returns - x.tally.returns), tally)
 
     zeros, step = jnp.zeros(beliefs.lanes, jnp.float32), jnp.int32(0)
-    state, tally = jax.vmap(world.reset)(noise(step)), Tally(zeros, zeros, zeros, zeros + 1, zeros)
-    tally = lax.while_loop(
+    state = jax.vmap(world.reset)(noise(step))
+    tally = Tally(*[zeros] * len(Tally._fields))._replace(unfinished=zeros + 1)
+    work, _, step, _, tally = lax.while_loop(
         lambda x: (x.step < horizon) & (x.tally.unfinished.sum() > 0),
         advance,
         Progress(beliefs.begin(), state, step, zeros, tally),
-    ).tally
-    return tally._replace(steps=after_reading((job, first), tally.steps))
+    )
+    weight = tally.unfinished * jnp.exp(step * log_discount)
+    going, ceiling = (weight * beliefs.mean(work, x) for x in at_end)
+    return tally._replace(
+        going=going, ceiling=ceiling, steps=after_reading((job, first), tally.steps)
+    )

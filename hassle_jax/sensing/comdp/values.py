@@ -105,12 +105,22 @@ def _settled(
     sweeps, floor = 1 if model.may_idle else SWEEPS, model.discount < 1 or model.can_end
     first = np.zeros(len(model.states)) if first is None else first
     reach = 1 if floor else sweeps  # news of a better action travels one state per backup
-    if (q := converge(lambda v: np.asarray(backup(v, sweeps)).T, first, reach, floor)) is None:
+    unit = _unit(model)
+    q = converge(
+        lambda v: np.asarray(backup(v * unit, sweeps)).T / unit, first / unit, reach, floor
+    )
+    if q is None:
         raise InputError(
             "The values do not settle: with so little discounting, rewards keep adding up. "
             "Give --discount, such as 0.95."
         )
-    return q
+    return q * unit
+
+
+def _unit(model: Comdp) -> float:
+    """About the smallest reward, since `converge` has a least tolerance. It divides exactly."""
+    sizes = np.abs(np.append(model.reward, model.costs))
+    return 2.0 ** np.frexp(max(sizes.min(where=sizes > 0, initial=sizes.max()), 1e-100))[1]
 
 
 @jax.jit
@@ -147,7 +157,7 @@ def _even_backup(moves: Moves, branches: Branches, values: Array, sweeps: int) -
 @jax.jit
 def _charges(moves: Moves, branches: Branches, q: Array) -> Array:
     worth, _ = branches.lookahead(moves.reward, q)
-    good = worth >= worth.max(axis=0) - TIE * jnp.abs(q).max()
+    good = worth >= worth.max(axis=0) - TIE * jnp.abs(q.max(axis=0)).max()
     return jnp.where(good, branches.cost[:, None, None], jnp.inf).min(axis=0)
 
 

@@ -78,6 +78,9 @@ class Wide(NamedTuple):
         mass = jnp.where(mass > NEGLIGIBLE, mass, 0)
         return mass / jnp.maximum(jnp.ones(len(mass), mass.dtype) @ mass, NEGLIGIBLE)
 
+    def mean(self, work: Array, values: Array) -> Array:
+        return values @ work
+
     def effort(self, work: Array) -> float:
         return 0.0
 
