@@ -1,5 +1,6 @@
 """The office for Gymnasium. Importing this module registers `HassleOffice-v0`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +12,7 @@ from jax import Array, lax
 
 from envs_jax.arrays import read, write
 from envs_jax.compiling import as_one_function
+from envs_jax.hosted import Hosted
 from envs_jax.interface import Observation, Outcome
 from envs_jax.office import Office, OfficeMap, find_map, lay_out
 from envs_jax.office.env import FEATURE_RANGE, OfficeState, settings_for
@@ -20,6 +22,7 @@ from envs_jax.office.render import Painter
 ACTIONS = 3
 LABEL, REWARD = 5, 6  # in a row, after the state and the two flags
 DEPTH = 4  # steps that one compiled call looks ahead
+FIRST, TREE = range(2)  # the compiled functions
 
 
 class OfficeEnv(gymnasium.Env):
@@ -49,15 +52,14 @@ class OfficeEnv(gymnasium.Env):
         ends = np.cumsum([REWARD + 1, features, place]).tolist()
         self._parts = slice(*ends[:2]), slice(*ends[1:]), slice(ends[2], None)
         self._words = env.reset_noise.words, DEPTH * env.step_noise.words
-        self._first = jax.jit(lambda words: _first(env, words))
-        self._tree = jax.jit(as_one_function(lambda numbers: _tree(env, numbers)))
+        self._compiled = Hosted(partial(_first, env), partial(_tree_at_once, env))
         self._whole: list[int] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._rows = np.asarray(self._first(self._draw(self._words[0])))
+        self._rows = self._compiled.call(FIRST, self._draw(self._words[0]))
         self._depth = DEPTH
         return self._arrive(0)[:2]
 
@@ -69,7 +71,7 @@ class OfficeEnv(gymnasium.Env):
         if self._depth == DEPTH:
             numbers = self._draw(3 + self._words[1])
             numbers[:3] = self._whole[:3]
-            self._rows = np.asarray(self._tree(numbers))
+            self._rows = self._compiled.call(TREE, numbers)
             self._node = self._depth = 0
         self._node, self._depth = ACTIONS * self._node + int(action) + 1, self._depth + 1
         observation, info, reward = self._arrive(self._node)
@@ -81,6 +83,9 @@ class OfficeEnv(gymnasium.Env):
         draw = self.painter.text if self.render_mode == "ansi" else self.painter.image
         row, column = self.layout.position[self._whole[0]]
         return draw(row, column, self._whole[1])
+
+    def close(self) -> None:
+        self._compiled.close()
 
     def _arrive(self, node: int) -> tuple[np.ndarray, dict[str, Any], float]:
         row, (features, place, tiles) = self._rows[node].copy(), self._parts
@@ -96,6 +101,10 @@ def _first(env: Office, words: Array) -> Array:
     state, observation = env.reset(env.reset_noise.draw(words))
     no = jnp.bool(False)
     return _row(state, Outcome(observation, jnp.float32(0), no, no, no))[None]
+
+
+def _tree_at_once(env: Office, numbers: Array) -> Array:
+    return as_one_function(partial(_tree, env))(numbers)
 
 
 def _tree(env: Office, numbers: Array) -> Array:

@@ -89,9 +89,19 @@ class OfficeEnv(environment.Environment):
         info = {"discount": 1.0 - outcome.terminated, "goal": outcome.goal}
         return self.inputs(outcome.observation), _outer(inner), outcome.reward, done, info
 
+    def is_terminated(self, state: Any, params: Any) -> Array:
+        return state.cell == GOAL_CELL
+
+    def is_truncated(self, state: Any, params: Any) -> Array:
+        return state.time >= params.max_steps_in_episode
+
     def is_terminal(self, state: Any, params: Any) -> Array:
-        late = state.time >= params.max_steps_in_episode
-        return (state.cell == GOAL_CELL) | (late & LIMIT_IS_DONE)
+        late = self.is_truncated(state, params)
+        return self.is_terminated(state, params) | (late & LIMIT_IS_DONE)
+
+    def discount(self, state: Any, params: Any) -> Array:
+        """As in `info`, the time limit does not end the task."""
+        return jnp.float32(1) - self.is_terminated(state, params)
 
     def _with(self, params: Any) -> Office:
         changes = {x: getattr(params, x) for x in TRACED} | {"timeout": params.max_steps_in_episode}

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -65,6 +68,25 @@ def test_the_image_shows_the_heading():
         np.argmax(-base @ np.array([(-1, 0), (0, 1), (1, 0), (0, -1)]).T)
         == observation[12:].argmax()
     )
+
+
+FORKING = f"""
+import gymnasium, jax, numpy as np
+jax.numpy.ones(3).sum().block_until_ready()
+walks = []
+for mode, options in ("sync", {{}}), ("async", {{"context": "fork"}}):
+    envs = gymnasium.make_vec("{NAME}", 2, mode, options, timeout=6)
+    walks.append([envs.reset(seed=0)[0], *(envs.step([t % 3, 0])[0] for t in range(15))])
+    envs.close()
+np.testing.assert_array_equal(*walks)
+"""
+
+
+@pytest.mark.once
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
+def test_workers_that_are_forked_after_jax_has_started_walk_alike():
+    done = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, timeout=300)
+    assert done.returncode == 0, done.stderr.decode()
 
 
 def test_bad_input():

@@ -62,6 +62,18 @@ def test_the_office_under_gymnax_is_the_office():
     assert (state.time, any(ends)) == (0, True)
 
 
+@pytest.mark.parametrize(("at_goal", "time"), [(True, 1), (False, 1), (False, 3), (True, 3)])
+def test_only_the_goal_terminates(at_goal, time):
+    from envs_jax.gymnax import GOAL_CELL, LIMIT_IS_DONE, EnvState, OfficeEnv
+
+    env, params = OfficeEnv.make(parse_map(TWO_ROOMS), timeout=3)
+    state = EnvState(time=np.int32(time), cell=np.int32(GOAL_CELL + (not at_goal)), heading=0)
+    assert env.is_terminated(state, params) == at_goal
+    assert env.is_truncated(state, params) == (time == 3)
+    assert env.is_terminal(state, params) == (at_goal or (time == 3 and LIMIT_IS_DONE))
+    assert jax.jit(env.discount)(state, params) == (not at_goal)
+
+
 @pytest.mark.once
 @pytest.mark.long
 def test_rejax_s_ppo_learns_the_office():
