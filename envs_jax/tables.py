@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -17,6 +18,8 @@ MAX_TITLES = 100  # rows above the data that do not count towards a limit
 MISSING = frozenset(["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null"])
 UNITS = "%$€£ "
 NUMBER = re.compile(r"[+-]?[\d.,]*\d")
+# Not all of NFKC, which would make 102 of 10².
+TO_ASCII = {0xFEE0 + i: i for i in range(0x21, 0x7F)} | {ord("\N{MINUS SIGN}"): ord("-")}
 WITH_POINT_OR_COMMA = [
     re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d+)?")
     for group, mark in (",.", ".,")
@@ -37,7 +40,7 @@ class Table(NamedTuple):
     def numbers(self, column: int) -> dict[str, float | None]:
         """Each different cell as a number, or None. The whole column shows its decimal mark."""
         cells = [row[column] for row in self.rows]
-        texts = {cell: cell.strip(UNITS) for cell in cells}
+        texts = {cell: _typed(cell).strip(UNITS) for cell in dict.fromkeys(cells)}
         marked = [x for x in texts.values() if NUMBER.fullmatch(x) and not x.lstrip("+-").isdigit()]
         points, commas = (all(form.fullmatch(x) for x in marked) for form in WITH_POINT_OR_COMMA)
         if marked and points and commas:
@@ -130,14 +133,24 @@ def parse_table(text: str, name: str, most_rows: int | None = None) -> Table:
 
 def number(text: str) -> float | None:
     try:
-        return value if math.isfinite(value := float(text)) else None
+        return value if math.isfinite(value := float(_typed(text))) else None
     except ValueError:
         return None
 
 
 def plain(name: str) -> str:
     """Names match whatever their letter case, spaces, hyphens and underscores."""
-    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    return " ".join(_typed(name).casefold().replace("_", " ").replace("-", " ").split())
+
+
+def word(cell: str) -> str:
+    """Values match whatever their letter case, and with or without a full stop."""
+    return " ".join(_typed(cell).casefold().split()).removesuffix(".") or cell
+
+
+def _typed(text: str) -> str:
+    """The same for what looks the same: accents composed or not, and full-width forms."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(TO_ASCII)
 
 
 def _is_title(row: list[str], width: int) -> bool:

@@ -132,7 +132,7 @@ def _whole(name: str, values: Any, axes: int = 1) -> np.ndarray:
 def _date(name: str, value: Any) -> int | None:
     if value is None:
         return None
-    if not (isinstance(value, int | float | np.number) and 0 <= value <= LAST_DATE) or value % 1:
+    if not (isinstance(value, int | float | np.integer) and 0 <= value <= LAST_DATE) or value % 1:
         raise InputError(f"The {name} should be a whole number, 0 to {LAST_DATE:,}, not {value!r}.")
     return int(value)
 

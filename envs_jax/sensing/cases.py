@@ -8,7 +8,7 @@ import numpy as np
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
-from envs_jax.tables import MISSING, NUMBER, UNITS, Table, plain
+from envs_jax.tables import MISSING, NUMBER, UNITS, Table, plain, word
 
 MAX_ROWS, FEWEST_ROWS = 200_000, 6
 MAX_CLASSES = 50
@@ -83,6 +83,9 @@ def _has_header(table: Table, names: Sequence[str]) -> bool:
         for i, x in enumerate(first)
         if not NUMBER.match(x.strip(UNITS)) and x.casefold() not in MISSING
     ]
+    numbers = [x for x in first if NUMBER.fullmatch(x) and x not in names]
+    if len(numbers) > 2 * len(words):  # a case, with a slip in it
+        return False
     return bool(words) and not any(row[i] == first[i] for i in words for row in below)
 
 
@@ -148,9 +151,9 @@ def _column(table: Table, place: int, name: str) -> Column:
         problem = f"{name} has {len(texts):,} different texts, such as {texts[0]!r}. "
         raise table.error(cells.index(texts[0]), problem + "Give plain numbers, or fewer kinds.")
     if texts:
-        spelling = {cell.casefold(): cell for cell, _ in reversed(counts.most_common())}
+        spelling = {word(cell): cell for cell, _ in reversed(counts.most_common())}
         order = {key: i for i, key in enumerate(sorted(spelling))}
-        words, numbers = [spelling[key] for key in order], {x: order[x.casefold()] for x in counts}
+        words, numbers = [spelling[key] for key in order], {x: order[word(x)] for x in counts}
     return Column(name, np.array([numbers.get(cell, np.nan) for cell in cells], float), words)
 
 

@@ -10,7 +10,16 @@ import numpy as np
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
 from envs_jax.sensing.cases import MAX_CLASSES
-from envs_jax.tables import MAX_CHARACTERS, MISSING, Table, as_table, number, parse_table, plain
+from envs_jax.tables import (
+    MAX_CHARACTERS,
+    MISSING,
+    Table,
+    as_table,
+    number,
+    parse_table,
+    plain,
+    word,
+)
 from envs_jax.text import read_whole
 
 MAX_TESTS = 100
@@ -82,7 +91,7 @@ def _read_prices(path: Path) -> dict[str, Price]:
         name, cost = cells["test"], _cost(table, i, columns["cost"])
         second = cells.get("discounted", "")
         less = cost if second.casefold() in MISSING else _cost(table, i, columns["discounted"])
-        group = groups.get(plain(name)) or plain(cells.get("group", ""))
+        group = groups.get(plain(name)) or plain(word(cells.get("group", "")))
         if not name or plain(name) in map(plain, prices):
             raise table.error(i, f"Each test needs a name of its own, which {name!r} is not.")
         if less != cost and group in MISSING:
@@ -121,8 +130,8 @@ def _read_losses(table: Table, classes: Sequence[str]) -> np.ndarray:
     def place(row: int, name: str) -> int:
         value = number(name)
         try:
-            known = {x.casefold(): i for i, x in enumerate(classes)}
-            return look_up("class", name.casefold() if value is None else f"{value:.15g}", known)
+            known = {word(x): i for i, x in enumerate(classes)}
+            return look_up("class", word(name) if value is None else f"{value:.15g}", known)
         except InputError as error:
             raise table.error(row, str(error)) from None
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from envs_jax.errors import InputError
 from envs_jax.sensing.grids import grid_height
-from envs_jax.tables import MISSING, Table, as_table, number
+from envs_jax.tables import MISSING, Table, as_table, number, word
 
 FAIL, PASS, ABSENT = 0, 1, -1
 UNREADABLE = 2
@@ -117,10 +118,10 @@ def _by_die(table: Table, columns: dict[str, int]) -> Wafers:
 def _by_wafer(whole: Table, columns: dict[str, int]) -> Wafers:
     """Dice whose headings do not give x and y are laid out in a square."""
     header = whole.rows[0]
-    has_header = not all(cell.casefold() in RESULTS for cell in header[1:])
+    has_header = any(_result(cell) == UNREADABLE for cell in header[1:])
     table = whole.body() if has_header else whole
     ids = [columns[key] for key in ("lot", "wafer") if key in columns]
-    ids = ids or [0] * any(row[0].casefold() not in RESULTS for row in table.rows)
+    ids = ids or [0] * any(_result(row[0]) == UNREADABLE for row in table.rows)
     dice = [i for i in range(len(header)) if i not in ids]
     if placed := _placed(whole, dice):
         dice, position = list(placed.values()), np.array(list(placed))
@@ -130,7 +131,8 @@ def _by_wafer(whole: Table, columns: dict[str, int]) -> Wafers:
         position = np.transpose(np.divmod(np.arange(len(dice)), side)[::-1])
     _require_size(table, len(table.rows), len(dice))
     names, results = [" ".join(row[i] for i in ids) for row in table.rows], _results(table, dice)
-    if not placed:
+    # Grids hold results, but for their captions.
+    if not placed and (results == UNREADABLE).any(axis=1).mean() < 1 / 3:
         # The wafers of a lot share its name, and that is no sign of a grid.
         _require_no_grids(table, [""] * len(names) if set(columns) == {"lot"} else names, results)
     _require_readable(table, dice, results)
@@ -165,8 +167,14 @@ def _spot(heading: str) -> tuple[int, ...]:
 
 
 def _results(table: Table, columns: list[int]) -> np.ndarray:
-    cells = (RESULTS.get(row[i].casefold(), UNREADABLE) for row in table.rows for i in columns)
+    known = cache(_result)
+    cells = (known(row[i]) for row in table.rows for i in columns)
     return np.fromiter(cells, np.int8).reshape(-1, len(columns))
+
+
+def _result(cell: str) -> int:
+    value = number(cell)
+    return RESULTS.get(word(cell) if value is None else repr(value), UNREADABLE)
 
 
 def _require_readable(table: Table, columns: list[int], results: np.ndarray) -> None:

@@ -44,6 +44,8 @@ def cases(text, label="ill", tests=("heart_rate", "Cough"), threshold=None):
         CASES.replace(",", " , ").replace("\n", ",,\n,,,\n"),
         "sep=,\nWard 3,,,\nExported on 1 May, at noon\n\n" + CASES,
         CASES.replace("4,71,,no", '4,"71",NA,NO').replace("1,60.5,dry", "1,60.5,Dry"),
+        CASES.replace("60.5,dry", "\uff16\uff10.5,\uff44ry").replace("90,wet", "90,wet."),
+        CASES.replace("dry", "dré").replace("é", "e\u0301", 1),
         CASES.replace("4,71", CASES.splitlines()[0] + "\n4,71"),
     ],
 )
@@ -63,6 +65,7 @@ def test_a_table_as_people_save_it(text):
         ("1,400.5 1,400 $700", [1400.5, 1400, 700]),
         ("1.400,5 1.400 700", [1400.5, 1400, 700]),
         ("1.400 2.125 1e3", [1.4, 2.125, 1000]),
+        ("\u22122 0 2", [-2, 0, 2]),
         ("+ - ++", [0, 2, 1]),
         ("1,400 700 5", "line 2: In '1,400', is that a decimal mark"),
     ],
@@ -201,6 +204,7 @@ def test_a_binary_file_is_named(tmp_path, start, kind):
             {"label": 3},
             "name a test that t lacks",
         ),
+        ("1,2,oops,0\n" + headerless(A, B, IDS, ILL), {"label": 4, "tests": "abc"}, "here 'oops'"),
         ("", {}, "holds no table"),
     ],
 )
@@ -245,6 +249,7 @@ def test_bad_costs(file, name, text, message):
     [
         "wafer,x0y-1,x1y-1\nA 1,1,0\nA 2,,1",
         "wafer,die_r-1c1,note,die_r-1c0\nunit,-,-,-\nA 1,0,late,1\nA 2,1,,",
+        "wafer,x0y-1,x1y-1\nA 1,1.00,0E+00\nA 2,,1",
         "Lot;Wafer;r-1c0;r-1c1\nA;1;PASS;Fail\nA;2;?;p",
         "Y,X,Lot,Wafer ID,Result\n-1,1,A,1,fail\n-1,0,A,1,pass\n-1,1.0,A,2,pass",
     ],

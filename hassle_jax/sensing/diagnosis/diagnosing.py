@@ -13,7 +13,7 @@ from envs_jax.errors import InputError
 from envs_jax.overrides import look_up, validate
 from envs_jax.sensing.cases import MAX_ROWS, Cases, Column, cases_of
 from envs_jax.sensing.prices import as_losses, as_prices
-from envs_jax.tables import MISSING, as_table, plain
+from envs_jax.tables import MISSING, as_table, plain, word
 from hassle_jax.report.statistics import Estimate, mean
 from hassle_jax.report.text import aligned
 from hassle_jax.run.programs import cached_on_disk
@@ -203,14 +203,11 @@ def diagnose(
 
 
 def _value(column: Column, value: Any) -> float:
-    word, known = (
-        str(value).strip().casefold(),
-        {x.casefold(): i for i, x in enumerate(column.words)},
-    )
-    if value is None or (word in MISSING and word not in known):
+    text, known = word(str(value).strip()), {word(x): i for i, x in enumerate(column.words)}
+    if value is None or (text in MISSING and text not in known):
         return np.nan
     if known:
-        return look_up("value", word, known)
+        return look_up("value", text, known)
     try:
         return float(value)
     except ValueError:
