@@ -1,3 +1,14 @@
-from hassle_jax.cli.main import main
+"""Starts the `hassle-jax` command."""
 
-main(prog_name="hassle-jax")
+from hassle_jax.run.signals import quit_on_interrupt
+
+
+def run() -> None:
+    quit_on_interrupt()  # before the slow imports
+    from hassle_jax.cli.main import main
+
+    main(prog_name="hassle-jax")
+
+
+if __name__ == "__main__":
+    run()

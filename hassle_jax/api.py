@@ -1,5 +1,6 @@
 """The calls behind the commands."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from envs_jax.office import OfficeMap
 from envs_jax.office.maps import Goal
 from hassle_jax.catalog import choose_learner, choose_world
+from hassle_jax.own.learners import require_presets
 from hassle_jax.run.config import Config
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.placement import Placement
@@ -67,10 +69,12 @@ def train(
         | {"every": folder.stored_every(out) if every is None else every}
         | {"eval_every": eval_every, "eval_steps": eval_steps}
     )
-    learner, world = choose_learner(agent), choose_world(env, map, goal)
-    config = Config.choose(learner, world, preset, settings or {}, placement.schedule, extent)
-    training = Training([config], placement, checkpoint_every, progress)
-    return training.into(out, under, f"{config.agent}-{config.env}-{config.preset}")[0]
+    with placement.as_default():
+        learner, world = choose_learner(agent), choose_world(env, map, goal)
+        require_presets([learner], preset)
+        config = Config.choose(learner, world, preset, settings or {}, placement.schedule, extent)
+        training = Training([config], placement, checkpoint_every, progress)
+        return training.into(out, under, f"{config.agent}-{config.env}-{config.preset}")[0]
 
 
 def merge(folders: Iterable[str | Path], out: str | Path) -> Run | Sweep:
@@ -81,7 +85,9 @@ def merge(folders: Iterable[str | Path], out: str | Path) -> Run | Sweep:
     runs = merging.join([Path(part).expanduser() for part in folders], path)
     configs = [run.config for run in runs]
     with folder.claim(path, configs):
-        if not folder.holds(path, configs):
+        if folder.holds(path, configs):
+            print(f"{path} holds these runs already. Delete it to merge again.", file=sys.stderr)
+        else:
             finished.save(runs, path)
             complete(runs, path)
     return runs[0] if len(runs) == 1 else Sweep(runs)

@@ -38,6 +38,7 @@ class PeerRun(BaseModel):
     train_seconds: float
     cores: int
     rejax: str
+    beside: str = ""  # the hash of the run whose world it shares
 
 
 def available() -> bool:

@@ -88,18 +88,19 @@ def reproduce(
     given = given.departures(parts.values())
     path = Path("runs", whole.folder + given.suffix) if out is None else folder.as_folder(out)
     report = _open_report(path, given)
-    for part, x in parts.items():
-        if x.study:
-            report.add(*_study(part, x, extents[part], path, device, cores, progress))
-        else:
-            runs = _train(part, x, given, path, placement, progress)
-            drawings = {stem: draw(y, x, runs, path, progress) for stem, y in x.figures.items()}
-            for stem, drawing in drawings.items():
-                drawing.save(path / stem)
-            full = {key: min(x.steps, learner.most_steps) for key, learner in x.runs.items()}
-            findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in x.claims]
-            report.add(_describe(part, x, runs, drawings), findings)
-        report.write(path)
+    with placement.as_default():
+        for part, x in parts.items():
+            if x.study:
+                report.add(*_study(part, x, extents[part], path, device, cores, progress))
+            else:
+                runs = _train(part, x, given, path, placement, progress)
+                drawings = {stem: draw(y, x, runs, path, progress) for stem, y in x.figures.items()}
+                for stem, drawing in drawings.items():
+                    drawing.save(path / stem)
+                full = {key: min(x.steps, learner.most_steps) for key, learner in x.runs.items()}
+                findings = [judge(claim, part, runs, full[claim.runs[0]]) for claim in x.claims]
+                report.add(_describe(part, x, runs, drawings), findings)
+            report.write(path)
     return report.model_copy(update={"folder": path})
 
 
@@ -117,7 +118,7 @@ def _train(
         if old:
             training.runner.start_from([inherited_state(c, old, "subpolicies") for c in configs])
         try:
-            runs[key] = training.in_folder(folder.claim(path / "runs" / key, configs))
+            runs[key] = training.in_folder(folder.claim(path / "runs" / key, training.configs))
         except Occupied as error:  # its advice is for `train`, which takes settings
             raise Occupied(error.problem, f", or move {path} elsewhere") from error
     scale = Scale(x.measure or Scale.of([run for found in runs.values() for run in found]))

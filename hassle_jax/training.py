@@ -22,10 +22,12 @@ from hassle_jax.progress import progress_bar
 from hassle_jax.run import signals
 from hassle_jax.run.config import Config
 from hassle_jax.run.placement import Placement
+from hassle_jax.run.provenance import short_hash
 from hassle_jax.run.results import Effort, Facts, Run
 from hassle_jax.run.runner import Runner
 from hassle_jax.run.team import Team
 from hassle_jax.store import checkpoints, files, finished, folder
+from hassle_jax.store.sharing import patiently
 
 CHECKPOINT_SECONDS = 10
 CHECKPOINT_SHARE = 0.05  # of the time, at most, unless the user chooses the interval
@@ -50,12 +52,19 @@ class Training:
     ) -> None:
         if checkpoint_every is not None and not checkpoint_every > 0:
             raise InputError(f"checkpoint_every = {checkpoint_every}: it should be more than 0.")
-        self.configs, self.checkpoint_every, self.progress = configs, checkpoint_every, progress
+        self.checkpoint_every, self.progress = checkpoint_every, progress
         self.runner = Runner([config.build() for config in configs], configs[0], placement)
+        programs = self.runner.provenances([_stated_optima(config) for config in configs])
+        self.configs = [
+            config.model_copy(update={"program": program})
+            for config, program in zip(configs, programs, strict=True)
+        ]
         self.team = Team(alone=True)
         self.seconds = 0.0  # of training, earlier commands included
 
-    def into(self, out: str | Path | None, under: str | Path | None, name: str) -> list[Run]:
+    def into(
+        self, out: str | Path | None, under: str | Path | None = None, name: str = ""
+    ) -> list[Run]:
         """Into the folder `out`, or one of that name in the folder `under`, or memory."""
         if out is not None:
             return self.in_folder(folder.claim(folder.as_folder(out), self.configs))
@@ -73,13 +82,15 @@ class Training:
         """With `report`, the folder also gets its figures and its summary."""
         team = self.team = Team()
         self.progress &= team.leads
+        if team.size > 1 and len(set(team.all(self._summary))) > 1:
+            raise InputError("The processes were given different runs. Give all the same command.")
         with ExitStack() as stack:
             path = Path(team.leader(lambda: str(stack.enter_context(claim))))
             if team.leader(lambda: self._begin(path)):
                 runs = self._continue(path, report)
             else:
                 runs = self._load(path)
-                self._say(f"{path} holds this run already. Delete it to train again.")
+                self._say(f"{path} holds this run already. Delete it to train again.", always=True)
             if report and not team.leader(lambda: (path / files.FIGURE).exists()):
                 team.leader(lambda: import_module("hassle_jax.report.files").complete(runs, path))
         return runs
@@ -104,20 +115,28 @@ class Training:
         self.journal.read(self.runner.absorb)
         self.seconds = max(self.seconds, self.journal.seconds)
 
-    def _follow(self, path: Path) -> None:
-        if not checkpoints.plan(path).is_file():
-            raise InputError(f"This process cannot see {path}. All must share one file system.")
-        if folder.stored(path)[-1] != list(self.configs):
-            raise InputError("The processes were given different runs. Give all the same command.")
+    def _follow(self, path: Path, names: list[str]) -> None:
+        """Reads the folder as the first process has left it."""
+
+        def read() -> None:
+            seen = checkpoints.plan(path).is_file() and set(names) <= set(checkpoints.names(path))
+            if not seen or folder.stored(path)[-1] != self.configs:
+                raise InputError(f"This process cannot see {path}. All must share one file system.")
+
+        patiently(read, path)
         self._resume(path)
 
     def _continue(self, path: Path, report: bool) -> list[Run]:
         team, runner = self.team, self.runner
-        team.all(lambda: None if team.leads else self._follow(path))
+        names = team.leader(lambda: checkpoints.names(path))
+        team.all(lambda: None if team.leads else self._follow(path, names))
         whole = len(self.configs) * self.configs[0].seeds * self.configs[0].work
         if runner.remaining < whole:
             share, every = 1 - runner.remaining / whole, self.configs[0].every
-            self._say(f"Resuming {path} at {share:.0%}, with its intervals of {every:,} steps.")
+            self._say(
+                f"Resuming {path} at {share:.0%}, with its intervals of {every:,} steps.",
+                always=True,
+            )
         runner.share_out(team.rank, team.size)
         if team.size == 1:
             self._compile(report)  # there is nothing to save yet, so a signal acts at once
@@ -175,10 +194,13 @@ class Training:
         team, runs = self.team, []
         devices = team.all(self._devices)
 
-        def store() -> None:
+        def gather() -> None:
             self.journal.read(self.runner.absorb)
             if not self.runner.complete:
                 raise OSError(f"Checkpoints are missing from {path}. Repeat the command to resume.")
+
+        def store() -> None:
+            patiently(gather, path)
             self.seconds = max(self.seconds, self.journal.seconds)
             runs.extend(self._results(path, devices))
             try:
@@ -195,10 +217,20 @@ class Training:
 
     def _load(self, path: Path) -> list[Run]:
         """Unlike the folder, our configs have a user's code at hand."""
-        pairs = zip(finished.load_runs(path), self.configs, strict=True)
+
+        def read() -> list[Run]:
+            if not folder.holds(path, self.configs):  # it may still show the shorter run
+                raise checkpoints.Unfinished(path)
+            return finished.load_runs(path)
+
+        runs = finished.load_runs(path) if self.team.leads else patiently(read, path)
+        pairs = zip(runs, self.configs, strict=True)
         return [
             replace(run, config=ours.model_copy(update=dict(run.config))) for run, ours in pairs
         ]
+
+    def _summary(self) -> str:
+        return short_hash(config.model_dump_json().encode() for config in self.configs)
 
     def _devices(self) -> list[str]:
         return [device.device_kind for device in self.runner.placement.devices]
@@ -227,6 +259,12 @@ class Training:
     def _say(self, news: str, always: bool = False) -> None:
         if self.progress or (always and self.team.leads):
             print(news, file=sys.stderr)
+
+
+def _stated_optima(config: Config) -> np.ndarray:
+    """A user's environment may give them. Ours follow from the tables in the program."""
+    known = config.world.known(config.groups) if "env" in config.code else ()
+    return np.array(known, np.float32)
 
 
 def _advice(error: OSError) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from envs_jax.arrays import select
+from envs_jax.devices import host
 from envs_jax.errors import InputError
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, below
@@ -29,7 +30,7 @@ class OwnEnvironment:
     def build(cls, rules: Rules, settings: ViewSettings) -> Self:
         """Walks at random, to find the observation's scales and any values that cannot be."""
         words = np.random.default_rng(0).integers(2**32, size=(WALKS, WALK, 5), dtype=np.uint32)
-        with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        with jax.default_device(host()):
             before, after, reward = jax.device_get(_walk(rules, words))
         name = type(rules.env).__name__
         for what, values in ("observation", (before.numbers, after.numbers)), ("reward", reward):
@@ -42,7 +43,8 @@ class OwnEnvironment:
                 f"walk. With hlos={rules.abstraction.hlos} they should be from 0 to "
                 f"{rules.abstraction.hlos - 1}."
             )
-        return cls(rules, View.fit(settings, *(np.concatenate(x.numbers) for x in (before, after))))
+        both = jax.tree.map(lambda *x: np.stack(list(map(np.concatenate, x))), before, after)
+        return cls(rules, View.fit(settings, both.numbers, both.integers, rules.integer))
 
     @property
     def spec(self) -> Spec:
@@ -81,7 +83,8 @@ class OwnEnvironment:
 
     def _sense(self, sight: Sight) -> Observation:
         labels = self.spec.labels
-        return self.view.sense(sight.numbers, jnp.clip(sight.label, min(labels, 1), labels))
+        label = jnp.clip(sight.label, min(labels, 1), labels)
+        return self.view.sense(sight.numbers, sight.integers, label)
 
 
 def _walks(rules: Rules, words: Array) -> tuple[Sight, Sight, Array]:

@@ -13,7 +13,7 @@ from jax import Array
 from envs_jax.errors import InputError
 from envs_jax.own.calling import Mould, call, explained, key_from, require_methods, scalar
 from envs_jax.own.fields import Template
-from envs_jax.own.view import MAX_FEATURES, flatten
+from envs_jax.own.view import MAX_FEATURES, flatten, integers, is_integer
 from envs_jax.settings import Settings
 
 MAX_ACTIONS = 1024
@@ -47,6 +47,7 @@ class State(NamedTuple):
 class Sight(NamedTuple):
     numbers: Array  # f32[features]
     label: Array  # i32[], one more than the abstraction's result; 0 if there is none
+    integers: Array  # i32[features]; a float is exact up to 2**24 only
 
 
 class Transition(NamedTuple):
@@ -68,6 +69,7 @@ class Rules:
     parts: tuple[tuple[str, tuple[int, ...]], ...] = field(
         metadata={"static": True}
     )  # see `parts_of`
+    integer: tuple[bool, ...] = field(metadata={"static": True})  # by feature
 
     @classmethod
     def build(cls, template: Template, settings: Settings, abstraction: Abstraction | None) -> Self:
@@ -98,7 +100,9 @@ class Rules:
                 f"{name}'s observation has {size:,} numbers. It should have 1 to {MAX_FEATURES:,}."
             )
         mould = Mould(state, later, (f"{name}.reset", f"{name}.step"))
-        return cls(settings, template, abstraction, mould, actions, parts_of(seen))
+        return cls(
+            settings, template, abstraction, mould, actions, parts_of(seen), is_integer(seen)
+        )
 
     @property
     def env(self) -> Any:
@@ -126,11 +130,11 @@ class Rules:
 
     def look(self, observation: Any) -> Sight:
         if self.abstraction is None:
-            return Sight(flatten(observation), jnp.int32(0))
+            return Sight(flatten(observation), jnp.int32(0), integers(observation))
         with explained("The abstraction"):
             hlo = self.abstraction.function(observation)
         hlo = scalar(hlo, "The abstraction's result", "biu", "one whole number")
-        return Sight(flatten(observation), hlo.astype(jnp.int32) + 1)
+        return Sight(flatten(observation), hlo.astype(jnp.int32) + 1, integers(observation))
 
 
 def parts_of(observation: Any) -> tuple[tuple[str, tuple[int, ...]], ...]:

@@ -18,6 +18,7 @@ from envs_jax.settings import STATIC, Positive, Settings
 
 MAX_FEATURES = 16_384
 MAX_REAL_PLACE = 32  # features in a place that nobody chose; the learned metric squares this
+LARGE = 2**23  # from here on, every single-precision number is whole
 UNSEEN = 4  # how many times more places there may be than the walk saw
 FEWEST_PLACES, MOST_PLACES = 255, 16_383  # of that estimate
 
@@ -51,6 +52,17 @@ def flatten(observation: Any) -> Array:
     return jnp.concatenate([jnp.ravel(x).astype(jnp.float32) for x in jax.tree.leaves(observation)])
 
 
+def integers(observation: Any) -> Array:
+    """i32[features], like `flatten`. Larger integers wrap around."""
+    return jnp.concatenate([jnp.ravel(x).astype(jnp.int32) for x in jax.tree.leaves(observation)])
+
+
+def is_integer(shapes: Any) -> tuple[bool, ...]:
+    """For each feature, whether its type is an integer type."""
+    leaves = jax.tree.leaves(shapes)
+    return tuple(x.dtype.kind in "iu" for x in leaves for _ in range(x.size))
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class View:
@@ -62,11 +74,18 @@ class View:
     place: tuple[int, ...] = field(metadata={"static": True})
     places: int = field(metadata={"static": True})
     discrete: bool = field(metadata={"static": True})
+    # By feature, or empty in a view that format 3 stored. Large integers count from an origin.
+    integer: tuple[bool, ...] = field(default=(), metadata={"static": True})
+    origin: tuple[int, ...] = field(default=(), metadata={"static": True})
 
     @classmethod
-    def fit(cls, s: ViewSettings, before: np.ndarray, after: np.ndarray) -> Self:
-        """The arguments are f32[steps, features], on either side of each step."""
-        whole = ((after == np.round(after)) & (before == np.round(before))).all(axis=0)
+    def fit(
+        cls, s: ViewSettings, numbers: np.ndarray, exact: np.ndarray, integer: tuple[bool, ...]
+    ) -> Self:
+        """The arrays are from `flatten` and `integers`, as [before and after, steps, features]."""
+        origin = _origin(numbers, exact, integer)
+        before, after = both = np.where(origin != 0, np.float32(exact - origin), numbers)
+        whole = ((both == np.round(both)) & (np.abs(both) < LARGE)).all(axis=(0, 1)) | integer
         mean, change = after.mean(axis=0, dtype=float), np.abs(after - before)
         low = np.minimum(before.min(axis=0), after.min(axis=0))
         high = np.maximum(before.max(axis=0), after.max(axis=0))
@@ -82,7 +101,8 @@ class View:
         spread = np.maximum(high - mean, mean - low)
         tables = mean, _inverse(spread), per_width, shifts, _inverse(move[place])
         fixed = tuple(place), s.places or places, bool(whole[place].all())
-        return cls(*(x.astype(np.float32) for x in tables), *fixed)  # type: ignore[call-arg, arg-type]
+        counting = integer, tuple(origin.tolist())
+        return cls(*(x.astype(np.float32) for x in tables), *fixed, *counting)  # type: ignore[call-arg, arg-type]
 
     def dump(self) -> dict[str, Any]:
         """For JSON."""
@@ -90,19 +110,37 @@ class View:
 
     @classmethod
     def load(cls, dumped: Mapping[str, Any]) -> Self:
+        static = {k: tuple(dumped.get(k, ())) for k in ("place", "integer", "origin")}
         tables = {k: np.array(x, np.float32) for k, x in dumped.items() if isinstance(x, list)}
-        return cls(**{**dumped, **tables, "place": tuple(dumped["place"])})
+        return cls(**{**dumped, **tables, **static})
 
     def spec(self, actions: int, labels: int) -> Spec:
         groups, tilings = {"observation": len(self.mean)}, len(self.shifts)
         return Spec(actions, groups, len(self.place), labels, tilings, self.places, self.discrete)
 
-    def sense(self, numbers: Array, label: Array) -> Observation:
-        tiles = fingerprint(jnp.floor(numbers * self.per_width + self.shifts).astype(jnp.int32))
+    def sense(self, numbers: Array, exact: Array, label: Array) -> Observation:
+        if any(self.origin):
+            exact -= (origin := np.array(self.origin, np.int32))
+            numbers = jnp.where(origin != 0, exact.astype(jnp.float32), numbers)
+        cells = jnp.floor(numbers * self.per_width + self.shifts).astype(jnp.int32)
+        tiles = fingerprint(jnp.where(np.array(self.integer or False), exact, cells))
         whole_of_it = self.place == tuple(range(len(numbers)))
         place = numbers if whole_of_it else jnp.stack([numbers[i] for i in self.place])
         features = (numbers - self.mean) * self.per_spread
         return Observation(features, place * self.per_move, label, (tiles >> 1).astype(jnp.int32))
+
+
+def _origin(numbers: np.ndarray, exact: np.ndarray, integer: tuple[bool, ...]) -> np.ndarray:
+    """i32[features], the least value of an integer that is large but varies little, or else 0."""
+    span = np.ptp(numbers.astype(float), axis=(0, 1))
+    if (wide := np.flatnonzero((span > 2**32) & integer)).size:
+        raise InputError(
+            f"Feature {wide[0]} of the observation is an integer that takes over 32 bits. Split it "
+            "into several numbers."
+        )
+    large = (np.abs(numbers).max(axis=(0, 1)) >= LARGE) & (span < 2**30) & integer
+    first = exact[0, 0]
+    return np.where(large, first + (exact - first).min(axis=(0, 1)), 0)
 
 
 def _inverse(scale: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax.experimental import checkify
 
+from envs_jax.devices import host
 from envs_jax.errors import InputError
 from envs_jax.interface import Environment, Outcome, Spec
 from envs_jax.own.env import OwnEnvironment
@@ -75,7 +76,7 @@ def check_agent(agent: Any, env: Any = "office") -> Check:
     """Raises `InputError` for a fault. It trains briefly in `env` under both schedules."""
     learner, world = choose_learner(agent), choose_world(env)
     trial: dict[str, Any] = {"env": world, "seeds": 2, "steps": TRIAL, "progress": False}
-    run = train(learner, schedule="nested", device="cpu", **trial)
+    run = train(learner, device=host().platform, **trial)
     train(learner, schedule="lockstep", **trial)
     if run.facts.diverged_seeds:
         raise InputError(f"After {TRIAL:,} steps, {learner.name}'s state holds a NaN or infinity.")
@@ -145,7 +146,7 @@ def _played(loop: Loop, run: Run) -> dict[str, np.ndarray]:
     extent = Extent.resolve(
         {"seeds": run.config.seeds, "steps": 2 * TRIAL, "every": run.config.every}
     )
-    runner = Runner([loop], extent, Placement.choose("cpu", "nested"))
+    runner = Runner([loop], extent, Placement.choose(host().platform))
     runner.absorb(run.lanes(0))
     runner.compile().curves()
     return runner.lanes(0).state

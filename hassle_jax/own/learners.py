@@ -1,6 +1,6 @@
 """Users' agents, as learners."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from envs_jax.errors import InputError
 from envs_jax.interface import Environment, Outcome, Spec
 from envs_jax.own.calling import explained
 from envs_jax.own.fields import Template
@@ -48,6 +49,17 @@ class OwnLearner(Learner):
             loop = as_32_bit(super().join(groups, world))
             self._digests[kind] = code.digest(self.name, _round, loop, np.uint32(0))
         return self._digests[kind]
+
+
+def require_presets(learners: Iterable[Learner], *presets: str) -> None:
+    """Refuses a choice of preset that no agent could follow."""
+    chosen = sorted(set(presets) - {"tuned", OWN})
+    if chosen and all(isinstance(x, OwnLearner) for x in learners):
+        raise InputError(
+            f"Your own agent has no presets, so {chosen[0]!r} would have no effect. Leave the "
+            "preset out, and change the agent's fields as settings.",
+            "preset",
+        )
 
 
 @jax.tree_util.register_dataclass

@@ -141,7 +141,10 @@ def _reset_and_step(rules: Rules, words: Array) -> Any:
     state, sight = rules.reset(words[:2])
     # The barrier keeps a step's code from being folded into the constants of a first state.
     state = jax.lax.optimization_barrier(state)
-    return sight, rules.step(state, words[2].astype(jnp.int32), words[3:])
+    later = rules.step(state, words[2].astype(jnp.int32), words[3:])
+    # Stored hashes cover the observation as floats only.
+    now, then = (x._replace(integers=None) for x in (sight, later.sight))  # type: ignore[arg-type]
+    return now, later._replace(sight=then)
 
 
 def _play(env: Environment, key: Array) -> Any:

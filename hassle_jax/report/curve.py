@@ -11,6 +11,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from hassle_jax.report import statistics, style
+from hassle_jax.report.saving import save_figure
 from hassle_jax.report.scales import Scale
 from hassle_jax.report.sources import Runs, gather, short_names
 from hassle_jax.report.statistics import Tally
@@ -31,7 +32,7 @@ def plot(run: Runs, path: str | Path | None = None) -> Figure:
     runs = gather(run)
     figure = _one(runs[0]) if len(runs) == 1 else _many(runs)
     if path is not None:
-        figure.savefig(path)
+        save_figure(figure, path)
     return figure
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from hassle_jax.report.claims import Finding
-from hassle_jax.store.files import replace_text
+from hassle_jax.store.outputs import write_text
 
 METHOD = """\
 Each claim has a measure, and a range in which it counts as holding. Where the paper speaks in
@@ -79,8 +79,8 @@ class Report(BaseModel):
         return "\n".join(lines)
 
     def write(self, folder: Path) -> None:
-        replace_text(folder / "claims.json", self.model_dump_json(indent=2))
-        replace_text(folder / "report.md", "\n\n".join(self._paragraphs()))
+        write_text(folder / "claims.json", self.model_dump_json(indent=2))
+        write_text(folder / "report.md", "\n\n".join(self._paragraphs()))
 
     def _paragraphs(self) -> Iterable[str]:
         tallies = "\n".join(f"- {_tally(*group)}" for group in self.by_kind().items())

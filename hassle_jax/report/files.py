@@ -8,7 +8,8 @@ from hassle_jax.report.curve import plot
 from hassle_jax.report.landscape import plot_settings, varied
 from hassle_jax.report.saving import PICTURES
 from hassle_jax.run.results import Run
-from hassle_jax.store.files import FIGURE, SETTINGS_FIGURE, SUMMARY, replacing
+from hassle_jax.store.files import FIGURE, SETTINGS_FIGURE, SUMMARY
+from hassle_jax.store.outputs import producing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,13 +34,12 @@ def write(runs: Sequence[Run], table: "pd.DataFrame | None", out: Path) -> list[
     curves.parent.mkdir(parents=True, exist_ok=True)
     written = []
     if table is not None:
-        with replacing(summary) as draft:
+        with producing(summary) as draft:
             table.map(_inert).to_csv(draft, index=False, lineterminator="\n")
         written.append(summary)
     # The curves come last, so that they mark a folder as complete.
     for draw, path in [(plot_settings, settings)] * bool(varied(runs)) + [(plot, curves)]:
-        with replacing(path) as draft:
-            draw(runs, draft)
+        draw(runs, path)
         written.append(path)
     return written
 

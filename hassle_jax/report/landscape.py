@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from envs_jax.errors import InputError
 from hassle_jax.report import statistics, style
+from hassle_jax.report.saving import save_figure
 from hassle_jax.report.scales import Scale
 from hassle_jax.report.sources import Runs, gather, short_names
 from hassle_jax.run.results import Run
@@ -43,7 +44,7 @@ def plot_settings(source: Runs, path: str | Path | None = None) -> Figure:
     title = textwrap.fill("Interquartile mean in the last sixth" + f": {shared}" * bool(shared), 80)
     figure.suptitle(title, x=0.01, ha="left", parse_math=False, fontsize="medium")
     if path is not None:
-        figure.savefig(path)
+        save_figure(figure, path)
     return figure
 
 

@@ -19,7 +19,7 @@ from hassle_jax.report.specialists import specialists
 from hassle_jax.report.summary import summarize
 from hassle_jax.report.trajectories import trajectories
 from hassle_jax.run.results import Run
-from hassle_jax.store import files
+from hassle_jax.store import files, outputs
 
 Runs = dict[str, list[Behaviour]]  # by learner
 Table = list[list[str]]
@@ -34,7 +34,7 @@ class Drawing(NamedTuple):
         style.save_for_print(self.figure, stem)
         if self.numbers is not None:
             text = self.numbers.to_csv(index=False, float_format="%.8g", lineterminator="\n")
-            files.replace_text(stem.with_suffix(".csv"), text.rstrip())
+            outputs.write_text(stem.with_suffix(".csv"), text.rstrip())
 
 
 def draw(
@@ -69,10 +69,12 @@ def draw(
 def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[race.Racer]:
     """PQN on the same world, seeds and steps. It is trained once, and only if rejax is at hand."""
     file, config = path / "runs" / "pqn.json", like.config
+    beside = config.program.get("hash", "")
     if file.is_file():
         with files.reading(file, "Delete it, and it is trained again."):
             run = peer.PeerRun.model_validate_json(file.read_bytes())
-        if run.settings == s:
+        if (run.settings, run.beside) == (s, beside):
+            print(f"{file} holds PQN's run already. Delete it to train again.", file=sys.stderr)
             return [race.Racer.of_peer(run)]
     if not peer.available():
         print(
@@ -84,5 +86,6 @@ def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[r
     env = config.build().env
     assert isinstance(env, Office)
     run = peer.train(env, s, config.seed_range, config.steps, len(config.stops))
-    files.replace_text(file, run.model_dump_json())
+    run.beside = beside
+    outputs.write_text(file, run.model_dump_json())
     return [race.Racer.of_peer(run)]

@@ -1,10 +1,11 @@
 """One picture in a file of the user's choice."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from envs_jax.errors import InputError
-from hassle_jax.store.files import replacing, writing
+from hassle_jax.store.files import writing
+from hassle_jax.store.outputs import producing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,5 +22,11 @@ def picture_path(out: str | Path) -> Path:
 def save_picture(figure: "Figure", out: str | Path) -> None:
     with writing(path := picture_path(out)):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            figure.savefig(draft, dpi=150)
+        save_figure(figure, path, dpi=150)
+
+
+def save_figure(figure: "Figure", out: str | Path, **options: Any) -> None:
+    """In any of Matplotlib's formats, and like Matplotlib as PNG if the name has no suffix."""
+    path = Path(out).expanduser()
+    with producing(path.with_suffix(path.suffix or ".png")) as draft:
+        figure.savefig(draft, **options)

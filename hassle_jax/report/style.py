@@ -16,6 +16,8 @@ from matplotlib.ticker import (
     StrMethodFormatter,
 )
 
+from hassle_jax.report.saving import save_figure
+
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 # Wine stands in for their yellow, which is too faint on white.
 BLUE, SKY, VERMILION, ORANGE, GREEN, PURPLE, WINE, BLACK = COLOURS = (
@@ -70,6 +72,6 @@ def ceiling(
 
 def save_for_print(figure: Figure, stem: Path) -> None:
     """Writes a PNG, and a PDF with the embedded TrueType fonts that publishers ask for."""
-    figure.savefig(stem.with_suffix(".png"), dpi=200)
+    save_figure(figure, stem.with_suffix(".png"), dpi=200)
     with matplotlib.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(stem.with_suffix(".pdf"), metadata={"CreationDate": None})
+        save_figure(figure, stem.with_suffix(".pdf"), metadata={"CreationDate": None})

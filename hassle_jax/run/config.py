@@ -13,6 +13,7 @@ from hassle_jax.learners import Learner
 from hassle_jax.own import code
 from hassle_jax.own.learners import OWN
 from hassle_jax.own.worlds import GYMNAX
+from hassle_jax.run import provenance
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.loop import Loop
 from hassle_jax.worlds import Groups, OfficeWorld, World, layout_of_map
@@ -39,6 +40,7 @@ class Config(Extent):
     code: dict[str, str] = Field(default_factory=dict)  # hashes of a user's "env" and "agent"
     origin: dict[str, str] = Field(default_factory=dict)  # of a transfer: "run" and "keep"
     scales: dict[str, Any] = Field(default_factory=dict)  # of a user's observations
+    program: dict[str, str] = Field(default_factory=dict)  # see `provenance`; set by `Training`
 
     _learner: Learner | None = PrivateAttr(None)
     _world: World | None = PrivateAttr(None)
@@ -139,9 +141,9 @@ class Config(Extent):
 
     @property
     def identity(self) -> dict[str, Any]:
-        """With the map, all that must stay the same when a run is continued."""
+        """With the map and the program, all that must stay the same when a run is continued."""
         tables = "code", "origin"
-        ignored = {"label", "varied", "settings", "map", "scales", *tables, *MAY_GROW}
+        ignored = {"label", "varied", "settings", "map", "scales", "program", *tables, *MAY_GROW}
         more = {f"{name}.{k}": v for name in tables for k, v in getattr(self, name).items()}
         return self.model_dump(exclude=ignored) | self.settings | more
 
@@ -150,12 +152,14 @@ class Config(Extent):
         ours, theirs = self.identity, other.identity
         names = [k for k in ours | theirs if ours.get(k) != theirs.get(k)]
         found = [IN_WORDS.get(k, f"{k} is {ours.get(k)}, not {theirs.get(k)}") for k in names]
-        return found + ["the map or its goal differs"] * (self.map != other.map)
+        found += ["the map or its goal differs"] * (self.map != other.map)
+        unseen = provenance.mismatch(self.program, other.program, own_code=bool(self.code))
+        return found or ([unseen] if unseen else [])
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
-        """Changes those of the settings that this run has."""
+        """Changes those of the settings that this run has. Its program is then unknown."""
         settings = {name: changes.get(name, x) for name, x in self.settings.items()}
-        return self.model_copy(update={"settings": settings})
+        return self.model_copy(update={"settings": settings, "program": {}})
 
 
 def list_settings(

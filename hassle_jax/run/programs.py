@@ -5,21 +5,24 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.stages import Lowered
 from platformdirs import user_cache_path
 
 from envs_jax.compiling import as_one_function
+from envs_jax.own.calling import explained
 from hassle_jax.run import lockstep, nested
 from hassle_jax.run.lockstep import Batch
 from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.plan import Chunk, chunks
+from hassle_jax.run.provenance import short_hash
 
 QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
 WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # where the CPU has them
@@ -60,6 +63,10 @@ class Program:
         """Compiles for waves that suit this number of lanes."""
         raise NotImplementedError
 
+    def digest(self) -> str:
+        """A hash of what it computes. That is the same for any devices and any number of lanes."""
+        raise NotImplementedError
+
     def kinds(self, runs: np.ndarray) -> np.ndarray:
         """A number for each lane. Only lanes with the same number can share a wave."""
         return np.zeros_like(runs)
@@ -75,21 +82,27 @@ class Program:
     def from_wave(self, array: Any, lanes: int) -> np.ndarray:
         raise NotImplementedError
 
-    def _compile(self, init: Any, advance: Any) -> None:
-        numbers = self.numbers(np.array([self.first]), frozen=False)
-        seeds = self.to_wave(np.zeros(1, np.uint32))
-        traced = init.trace(numbers, seeds)
-        on_cpu = self.placement.devices[0].platform == "cpu"
-        self.init = traced.lower().compile(QUICK_COMPILE if on_cpu else None)
-        chunk = next(self.chunks(0, 1, 1))
-        lowered = advance.lower(numbers, traced.out_info, seeds, chunk)
-        self.advance = lowered.compile(self._options(lowered))
-
-    def _options(self, lowered: jax.stages.Lowered) -> dict[str, Any] | None:
-        return None
-
-    def _loop(self, run: int, frozen: bool) -> Loop:
+    def loop(self, run: int, frozen: bool) -> Loop:
         return as_32_bit(self.loops[run].frozen(self.greedy)) if frozen else self.loops[run]
+
+    def _trace(self, init: Any, advance: Any, numbers: Any, seeds: Any) -> tuple[Any, Any]:
+        traced = init.trace(numbers, seeds)
+        return traced, advance.trace(numbers, traced.out_info, seeds, next(self.chunks(0, 1, 1)))
+
+    def _lower(self, init: Any, advance: Any) -> list[Lowered]:
+        # Where `init` reads none of the numbers, they would not decide its device.
+        with self.placement.as_default():
+            numbers = self.numbers(np.array([self.first]), frozen=False)
+            seeds = self.to_wave(np.zeros(1, np.uint32))
+            return [x.lower() for x in self._trace(init, advance, numbers, seeds)]
+
+    def _compile(self, init: Lowered, advance: Lowered) -> None:
+        on_cpu = self.placement.devices[0].platform == "cpu"
+        self.init = init.compile(QUICK_COMPILE if on_cpu else None)
+        self.advance = advance.compile(self._options(advance))
+
+    def _options(self, lowered: Lowered) -> dict[str, Any] | None:
+        return None
 
 
 class Nested(Program):
@@ -98,19 +111,29 @@ class Nested(Program):
     schedule = nested
 
     def compile(self, lanes: int) -> None:
-        self._placed = lru_cache(16)(
-            lambda run, frozen: jax.device_put(self._loop(run, frozen), self.placement.devices[0])
-        )
-        init = jax.jit(nested.init)
         try:
-            self._compile(init, jax.jit(_ADVANCE_WHOLE, donate_argnums=1))
+            self._compile(*self._whole)
         except jax.errors.JaxRuntimeError as error:
             if not re.match("UNIMPLEMENTED|INTERNAL", str(error)):
                 raise
             print(OP_BY_OP, file=sys.stderr)
-            self._compile(init, jax.jit(nested.advance, donate_argnums=1))
+            advance = jax.jit(nested.advance, donate_argnums=1)
+            with explained("Compiling the agent and its environment"):
+                self._compile(*self._lower(jax.jit(nested.init), advance))
 
-    def _options(self, lowered: jax.stages.Lowered) -> dict[str, Any] | None:
+    def digest(self) -> str:
+        return short_hash(x.as_text().encode() for x in self._whole)
+
+    @cached_property
+    def _whole(self) -> list[Lowered]:
+        return self._lower(jax.jit(nested.init), jax.jit(_ADVANCE_WHOLE, donate_argnums=1))
+
+    @cached_property
+    def _placed(self) -> Any:
+        device = self.placement.devices[0]
+        return lru_cache(16)(lambda run, frozen: jax.device_put(self.loop(run, frozen), device))
+
+    def _options(self, lowered: Lowered) -> dict[str, Any] | None:
         # Users' code may scatter, which the older emitters turn into a loop that can be marked.
         old = jax.__version_info__ < (0, 11) and "stablehlo.scatter" in lowered.as_text()
         return WIDE_VECTORS | ({"xla_cpu_use_fusion_emitters": False} if old else {})
@@ -144,14 +167,20 @@ class Lockstep(Program):
         largest = np.bincount(self._kind[list(tables)]).max() / len(tables)
         self.width = self._width(math.ceil(lanes * largest))
         self._mesh = Mesh(np.array(self.placement.devices), "lanes")
-        self._compile(*_sharded(self._mesh))
+        self._compile(*self._lower(*_sharded(self._mesh)))
+
+    def digest(self) -> str:
+        loop = self.loops[self.first]
+        one_lane = Batch(loop, jax.tree.map(lambda _: None, loop)), np.zeros(1, np.uint32)
+        traced = self._trace(jax.jit(lockstep.init), jax.jit(lockstep.advance), *one_lane)
+        return short_hash(x.lower(lowering_platforms=("cpu",)).as_text().encode() for x in traced)
 
     def kinds(self, runs: np.ndarray) -> np.ndarray:
         return self._kind[runs]
 
     def numbers(self, runs: np.ndarray, frozen: bool) -> Batch:
         distinct, index = np.unique(runs, return_inverse=True)
-        leaves = (jax.tree.leaves(self._loop(run, frozen)) for run in distinct.tolist())
+        leaves = (jax.tree.leaves(self.loop(run, frozen)) for run in distinct.tolist())
         columns = list(zip(zip(*leaves, strict=True), self._own, strict=True))
         tree = jax.tree.structure(self.loops[self.first])
         shared = jax.tree.unflatten(tree, [None if own else x[0] for x, own in columns])
@@ -218,6 +247,20 @@ def cached_on_disk() -> Iterator[None]:
         yield
     finally:
         _configure(theirs)
+
+
+@contextmanager
+def without_xla_log() -> Iterator[None]:
+    """LLVM would print its own error for a loop that is then compiled in the other way."""
+    if jax.config.jax_logging_level not in (None, "NOTSET"):
+        yield
+        return
+    try:
+        jax.config.update("jax_logging_level", "CRITICAL")
+        yield
+    finally:
+        for level in "WARNING", None:  # None alone would leave XLA's level as it is
+            jax.config.update("jax_logging_level", level)
 
 
 def _configure(options: Mapping[str, Any]) -> None:

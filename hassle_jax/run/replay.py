@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from envs_jax.devices import host
 from hassle_jax.run import nested
 from hassle_jax.run.lockstep import play_round
 from hassle_jax.run.loop import Live, Loop, State, Sums
@@ -31,7 +32,7 @@ def replay(run: Run, steps: int, probe: Callable[[Live], Any]) -> Any:
 def play(run: Run, loop: Loop, states: State, steps: int, probe: Callable[[Live], Any]) -> Any:
     """The same with a changed loop, and states that fit it."""
     seeds, page = run.curves.seed.astype(np.uint32), np.uint32(run.config.steps // PAGE + 1)
-    with cached_on_disk(), jax.default_device(jax.local_devices(backend="cpu")[0]):
+    with cached_on_disk(), jax.default_device(host()):
         return jax.device_get(_play(as_32_bit(loop), states, seeds, page, steps, probe))
 
 

@@ -1,25 +1,27 @@
 """Drives every seed of some loops to the end, on all cores or devices."""
 
 import math
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
-import psutil
 
 from envs_jax.errors import InputError
 from hassle_jax.run.curves import Curves
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.lanes import Lanes, layout_of
 from hassle_jax.run.loop import Loop
+from hassle_jax.run.memory import usable_memory
 from hassle_jax.run.placement import Placement, usable_cores
-from hassle_jax.run.programs import PROGRAMS, Program, as_32_bit, cached_on_disk
+from hassle_jax.run.programs import PROGRAMS, Program, as_32_bit, cached_on_disk, without_xla_log
+from hassle_jax.run.provenance import Hasher
 from hassle_jax.run.states import to_arrays
 from hassle_jax.run.waves import Wave
 
@@ -59,6 +61,17 @@ class Runner:
     def lanes(self, run: int) -> Lanes:
         first = self._row[run]
         return self.groups[self._group[run]].lanes.take(slice(first, first + self.extent.seeds))
+
+    def provenances(self, facts: Sequence[Any]) -> list[dict[str, str]]:
+        """One for each run. `facts` are more numbers that a run's result holds."""
+        hasher, found = Hasher(), {}
+        uses = [False] + [True] * bool(self.extent.eval_every)
+        for program, *_ in self.groups:
+            digest = program.digest()
+            for run in program.loops:
+                numbers = [program.loop(run, frozen) for frozen in uses], facts[run]
+                found[run] = hasher.provenance(digest, numbers)
+        return [found[run] for run in range(len(found))]
 
     def start_from(self, states: Sequence[Mapping[str, np.ndarray]]) -> None:
         """Gives each run's seeds these states at step 0, in place of new ones."""
@@ -105,7 +118,8 @@ class Runner:
             group.program.compile(len(self._pending(group)))
             return time.perf_counter() - began
 
-        with cached_on_disk():
+        nested = self.placement.schedule == "nested"
+        with cached_on_disk(), without_xla_log() if nested else nullcontext():
             pool = ThreadPoolExecutor(min(usable_cores(), 8))
             try:
                 ends = [pool.submit(build, g) for g in self.groups if len(self._pending(g))]
@@ -147,14 +161,16 @@ class Runner:
                     yield job(group, rows)
 
         cores = self.placement.cores
-        with ThreadPoolExecutor(cores) as pool:
-            try:
-                # Nested jobs take turns, so that all end together. A wave fills its devices.
-                for steps in _take_turns(jobs(), pool, 2 * cores if cores > 1 else 1):
-                    begun = True
-                    yield steps
-            finally:
-                failed = True
+        pool = ThreadPoolExecutor(cores)
+        try:
+            # Nested jobs take turns, so that all end together. A wave fills its devices.
+            for steps in _take_turns(jobs(), pool, 2 * cores if cores > 1 else 1):
+                begun = True
+                yield steps
+        finally:
+            failed = True
+            # A user's step may never return.
+            pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt))
 
     def curves(self) -> Curves:
         """Works to the end, and returns the first loop's curves."""
@@ -203,12 +219,12 @@ def _require_memory(programs: Sequence[Program], extent: Extent) -> int:
     lanes = extent.seeds * sum(len(p.loops) for p in programs)
     states = extent.seeds * sum(len(p.loops) * p.state_bytes for p in programs)
     curves = lanes * ROW_BYTES * (len(extent.stops) + len(extent.eval_stops))
-    need, memory = 2 * (states + curves), psutil.virtual_memory().total
+    need, memory = 2 * (states + curves), usable_memory()
     if need > memory:
         fix = "Raise --every" if curves > states else "Take fewer seeds or settings at a time"
         raise InputError(
             f"{states / 1e9:,.1f} GB of state and {curves / 1e9:,.1f} GB of curves need "
-            f"{need / 1e9:,.0f} GB of memory, and this machine has {memory / 1e9:,.0f} GB. {fix}."
+            f"{need / 1e9:,.1f} GB of memory, and {memory / 1e9:,.1f} GB are to be had here. {fix}."
         )
     return need
 

@@ -2,6 +2,8 @@
 
 import atexit
 import json
+import os
+import socket
 import time
 from collections.abc import Callable
 from functools import cache
@@ -15,6 +17,7 @@ from envs_jax.errors import InputError
 Answer = TypeVar("Answer")
 _TEAMS = count()  # every process forms its teams in the same order
 LEFT = "hassle-jax/left/"
+_peers = 0, 1  # this process's place among those that see the same GPUs, and their number
 
 
 class Team:
@@ -120,4 +123,19 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
             f"Cannot join the other processes: {error} Outside SLURM, MPI or a TPU pod, give "
             "--coordinator, --processes and --process-id."
         ) from None
-    _store()
+    global _peers
+    team = Team()
+    views = team.all(_view)
+    _peers = views[: team.rank].count(views[team.rank]), views.count(views[team.rank])
+
+
+def share_of(devices: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Processes that see the same GPUs deal them out, since each would fill their memory."""
+    place, peers = _peers
+    return devices[place % len(devices) :: peers] if devices[0].platform == "gpu" else devices
+
+
+def _view() -> list[str | None]:
+    """What decides which GPUs this process sees. SLURM's, by rank, are in JAX's setting."""
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES"), jax.config.read("jax_cuda_visible_devices")
+    return [socket.gethostname(), *chosen]

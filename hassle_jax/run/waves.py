@@ -82,10 +82,10 @@ class Wave:
         """f64[lanes, segments, fields]"""
         fields = (self.program.from_wave(x, len(self.lanes.seed))[:, : chunk.size] for x in sums)
         table = np.stack(list(fields), axis=-1, dtype=float)
-        if (spoilt := np.isnan(table).any(axis=(1, 2))).any():
+        if (spoilt := ~np.isfinite(table).all(axis=(1, 2))).any():
             raise InputError(
-                f"Seed {self.lanes.seed[spoilt][0]} got a reward of NaN. Either the environment "
-                "gave it, or an action, an abstraction's result or a task graph's state was out of "
-                "range."
+                f"Seed {self.lanes.seed[spoilt][0]} got a reward of NaN or infinity. Either the "
+                "environment gave it, or its rewards add up past 3e38, or an action, an "
+                "abstraction's result or a task graph's state was out of range."
             )
         return table

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -88,7 +89,7 @@ class Study(BaseModel):
         """The folder that map files are relative to."""
         return self._home
 
-    @property
+    @cached_property
     def placement(self) -> Placement:
         return Placement.choose(self.device, self.schedule, self.cores, self.wave)
 

@@ -11,6 +11,7 @@ import numpy as np
 from envs_jax.errors import InputError
 from envs_jax.overrides import require_setting, validate
 from hassle_jax.catalog import choose_learner, choose_world
+from hassle_jax.own.learners import require_presets
 from hassle_jax.run.config import Config, list_settings
 from hassle_jax.run.extent import Extent
 from hassle_jax.search.files import CHOICES, Study, SweepFile
@@ -45,6 +46,7 @@ class Space:
         for agent in agents:
             with _about(agent):
                 self._learners[_key(agent)] = choose_learner(agent, study.home)
+        require_presets(self._learners.values(), *presets)
         self._worlds: dict[Any, World] = {}
         first = [varied.get(x, [getattr(study, x)])[0] for x in ("map", "goal")]
         self._pairs = [

@@ -2,6 +2,8 @@
 
 import datetime
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,6 @@ from hassle_jax.run.config import Config
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import lane_bytes
 from hassle_jax.run.results import Sweep
-from hassle_jax.run.runner import Runner
 from hassle_jax.search.files import Source, SweepFile
 from hassle_jax.search.locating import located_in
 from hassle_jax.search.points import sweep_configs
@@ -39,10 +40,8 @@ def sweep(
         checkpoint_every, progress: As for `train`.
         keys: In place of the file's own, such as `seeds=100` or `device="gpu:0"`.
     """
-    training = Training(*_resolve(source, out, keys), checkpoint_every, progress)
-    if out is None:
-        return Sweep(training.in_memory())
-    return Sweep(training.in_folder(folder.claim(folder.as_folder(out), training.configs)))
+    with _resolved(source, out, keys) as (configs, placement):
+        return Sweep(Training(configs, placement, checkpoint_every, progress).into(out))
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,11 @@ class Cost:
 
 def dry_run(source: Source, *, out: str | Path | None = None, **keys: Any) -> Cost:
     """Checks a sweep, compiles it, and times a short trial of each program. It stores no run."""
-    configs, placement = _resolve(source, out, keys)
+    with _resolved(source, out, keys) as (configs, placement):
+        training = Training(configs, placement)
     if out is not None:
-        folder.holds(folder.as_folder(out), configs)  # refuses what the sweep would refuse
-    extent = configs[0]
-    runner = Runner([config.build() for config in configs], extent, placement)
-    runner.compile()
+        folder.holds(folder.as_folder(out), training.configs)  # refuses what the sweep would
+    extent, runner = configs[0], training.runner.compile()
     groups, memory = runner.groups, psutil.Process().memory_info().rss
     lockstep = placement.schedule == "lockstep"
     waves = sum(1 for group in groups for _ in runner.waves(group)) if lockstep else 0
@@ -115,9 +113,13 @@ def dry_run(source: Source, *, out: str | Path | None = None, **keys: Any) -> Co
     )
 
 
-def _resolve(
+@contextmanager
+def _resolved(
     source: Source, out: str | Path | None, keys: dict[str, Any]
-) -> tuple[list[Config], Placement]:
+) -> Iterator[tuple[list[Config], Placement]]:
     with located_in(source, keys):
         study = SweepFile.read(source, keys)
-        return sweep_configs(study, study.extent(folder.stored_every(out))), study.placement
+        with study.placement.as_default():
+            configs = sweep_configs(study, study.extent(folder.stored_every(out)))
+    with study.placement.as_default():
+        yield configs, study.placement

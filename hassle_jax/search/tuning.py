@@ -25,7 +25,7 @@ from hassle_jax.run.team import Team
 from hassle_jax.search.files import CHOICES, Source, TuningFile
 from hassle_jax.search.locating import located_in
 from hassle_jax.search.points import Point, Space, distinct
-from hassle_jax.store import files, folder
+from hassle_jax.store import folder, outputs
 from hassle_jax.training import Training
 
 INTERVALS = 6  # of a candidate's run; its cost is from the second half of them
@@ -80,11 +80,24 @@ def tune(
     path = None if out is None else folder.as_folder(out)
     with located_in(source, keys):
         study = TuningFile.read(source, keys)
-        space, final = (
-            Space(study, study.tune, study.population),
-            study.extent(seeds=study.held_out_seeds),
-        )
-        before = [_named(config, "start") for config in distinct(space.configs({}, final))]
+        with study.placement.as_default():
+            space = Space(study, study.tune, study.population)
+            final = study.extent(seeds=study.held_out_seeds)
+            before = [_named(config, "start") for config in distinct(space.configs({}, final))]
+    with study.placement.as_default():
+        return _search(study, space, before, path, checkpoint_every, progress)
+
+
+def _search(
+    study: TuningFile,
+    space: Space,
+    before: list[Config],
+    path: Path | None,
+    checkpoint_every: float | None,
+    progress: bool,
+) -> Tuning:
+    """`before` are the runs of the preset as it is, on the held-out seeds."""
+    final = study.extent(seeds=study.held_out_seeds)
     Training(before, space.placement, checkpoint_every)  # refuses now what it would refuse last
     team = Team(alone=path is None)
     progress &= team.leads
@@ -97,7 +110,9 @@ def tune(
         if path is None:
             return training.in_memory()
         # A generation that grew would lead to other candidates in the next.
-        return training.in_folder(folder.claim(path / name, configs, extend=report), report)
+        return training.in_folder(
+            folder.claim(path / name, training.configs, extend=report), report
+        )
 
     def settings(position: np.ndarray) -> Point:
         pairs = zip(study.tune.items(), position.tolist(), strict=True)
@@ -205,7 +220,7 @@ def _write(path: Path, study: TuningFile, tuned: Point) -> None:
     grid = {name: located(name, values) for name, values in study.grid.items()}
     lines = [*_assignments(top), "", "[settings]", *_assignments(study.settings | tuned)]
     lines += ["", "[grid]", *_assignments(grid)] * bool(grid)
-    files.replace_text(path, "\n".join(lines))
+    outputs.write_text(path, "\n".join(lines))
 
 
 def _assignments(values: Mapping[str, Any]) -> list[str]:

@@ -4,7 +4,9 @@ A checkpoint holds only the lanes that moved on since the last one, so its cost 
 the sweep. No file is ever changed, so any number of processes can add theirs.
 """
 
+import json
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from uuid import uuid4
 import numpy as np
 
 from envs_jax.errors import InputError
+from hassle_jax.run import provenance
 from hassle_jax.run.config import Config
 from hassle_jax.run.lanes import Lanes
 from hassle_jax.store import files, record
@@ -21,7 +24,8 @@ from hassle_jax.store.migration import FORMAT, as_in_format
 
 FALL_BACK = "Delete that file, and repeat the command: it resumes from the checkpoints before it."
 REPLAN = "Delete that file, and repeat the command: the checkpoints beside it still count."
-PATTERN = "checkpoint-*-*-*.npz"
+PATTERN = "checkpoint-????????-*-????????.npz"
+DRAFTS = ".checkpoint-*.draft.npz", ".plan.*.draft.json"  # of a writer that was killed
 STATE = "state/"
 
 
@@ -36,7 +40,11 @@ def plan(folder: Path) -> Path:
 
 
 def exist(folder: Path) -> bool:
-    return plan(folder).is_file() or any(folder.glob(f"{CHECKPOINTS}/{PATTERN}"))
+    return plan(folder).is_file() or bool(names(folder))
+
+
+def names(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob(f"{CHECKPOINTS}/{PATTERN}"))
 
 
 def read_plan(folder: Path) -> list[Config]:
@@ -44,9 +52,8 @@ def read_plan(folder: Path) -> list[Config]:
 
 
 def begin(folder: Path, configs: Sequence[Config]) -> None:
-    if exist(folder):
-        for draft in plan(folder).parent.glob(".*.draft.*"):  # of a writer that was killed
-            draft.unlink()
+    if (folder / CHECKPOINTS).is_dir():
+        _remove(folder, *DRAFTS)
         with files.replacing(plan(folder)) as draft:
             record.write(draft, configs)
     else:
@@ -55,8 +62,16 @@ def begin(folder: Path, configs: Sequence[Config]) -> None:
 
 
 def discard(folder: Path) -> None:
-    if plan(folder).is_file():
-        files.remove_folder(folder / CHECKPOINTS)
+    """Whatever a user has put among the checkpoints stays."""
+    _remove(folder, PATTERN, *DRAFTS, plan(folder).name)
+    with suppress(OSError):
+        (folder / CHECKPOINTS).rmdir()
+
+
+def _remove(folder: Path, *patterns: str) -> None:
+    for pattern in patterns:
+        for path in list((folder / CHECKPOINTS).glob(pattern)):
+            path.unlink()
 
 
 class Journal:
@@ -70,6 +85,8 @@ class Journal:
         self._marks = [
             _mark((as_in_format(x, n) for x in identities), maps) for n in range(FORMAT, 0, -1)
         ]
+        self._program = provenance.joint(config.program for config in configs)
+        self._own_code = any(config.code for config in configs)
         self._files: dict[Path, int] = {}
         self._copies = np.full((2, len(configs), self.extent.seeds), -1)  # numbers in `_files`
         self._known = self._serial = 0
@@ -84,6 +101,8 @@ class Journal:
                 seeds = self.extent.seed_range
                 fits = seeds.start <= lanes.seed.min() and lanes.seed.max() < seeds.stop
                 fits &= arrays["mark"].item() in self._marks
+                program = json.loads(str(arrays.get("program", "{}")))
+                fits &= not provenance.mismatch(program, self._program, self._own_code)
                 if not fits or lanes.step.max() > self.extent.steps:
                     raise InputError(f"{path} is from another run. Give --out a new folder.")
                 absorb(lanes)
@@ -97,6 +116,7 @@ class Journal:
             path = self.folder / f"checkpoint-{self._serial:08}-{self.rank}-{uuid4().hex[:8]}.npz"
             arrays = lanes._asdict() | {STATE + name: x for name, x in lanes.state.items()}
             del arrays["state"]
+            arrays["program"] = json.dumps(self._program)
             with files.replacing(path) as draft:
                 np.savez(draft, allow_pickle=False, mark=self._marks[0], seconds=seconds, **arrays)
             self._note(path, lanes)

@@ -16,6 +16,7 @@ RECORD, CHECKPOINT, CHECKPOINTS = "run.json", "checkpoint.npz", "checkpoints"
 CURVES, EVALUATION = "curves", "evaluation"  # each .csv or .parquet
 FIGURE, SETTINGS_FIGURE, SUMMARY = "curve.png", "settings.png", "summary.csv"
 LOCK, STAGING, COMMITTED = ".hassle-jax.lock", ".hassle-jax.staging", ".hassle-jax.committed"
+WRITTEN = ".hassle-jax.written"
 
 
 @contextmanager
@@ -28,12 +29,6 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def replace_text(path: Path, text: str) -> None:
-    """Ends it with a line break."""
-    with replacing(path) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
 
 
 @contextmanager
@@ -49,12 +44,6 @@ def new_folder(path: Path) -> Iterator[Path]:
         staging.rename(path)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
-
-
-def remove_folder(path: Path) -> None:
-    staging = path.parent / STAGING
-    shutil.rmtree(staging, ignore_errors=True)
-    shutil.rmtree(path.rename(staging), ignore_errors=True)
 
 
 def current(folder: Path, name: str) -> Path:

@@ -11,7 +11,7 @@ from envs_jax.errors import InputError
 from hassle_jax.run.curves import Curves
 from hassle_jax.run.lanes import layout_of, spans
 from hassle_jax.run.results import Run, Sweep
-from hassle_jax.store import checkpoints, files, record, tables
+from hassle_jax.store import checkpoints, files, outputs, record, tables
 from hassle_jax.store.files import CHECKPOINT, COMMITTED, CURVES, EVALUATION, RECORD, current
 
 REMAKE = "Delete checkpoint.npz, and the run's command trains it again from step 0."
@@ -33,7 +33,9 @@ def save(runs: Sequence[Run], folder: Path) -> None:
                 rows = len(curves) * curves[0].goals.size
                 tables.write(draft / tables.name(stem, rows), labels, curves)
         np.savez(draft / CHECKPOINT, allow_pickle=False, **_pack(runs))
-        record.write(draft / RECORD, [run.config for run in runs], [run.facts for run in runs])
+        checksums = {stem: tables.checksum(curves) for stem, curves in both.items() if curves}
+        configs, facts = [run.config for run in runs], [run.facts for run in runs]
+        record.write(draft / RECORD, configs, facts, checksums)
     tidy(folder)
 
 
@@ -43,11 +45,14 @@ def tidy(folder: Path) -> None:
     if not committed.is_dir():
         return
     checkpoints.discard(folder)
-    for name in files.FIGURE, files.SETTINGS_FIGURE, files.SUMMARY:
-        (folder / name).unlink(missing_ok=True)
+    outputs.vacate(folder / files.FIGURE)
+    for name in files.SETTINGS_FIGURE, files.SUMMARY:
+        outputs.remove_if_ours(folder / name)
     for file in sorted(committed.iterdir(), key=lambda file: file.name == RECORD):
         if file.suffix == ".parquet":
-            (folder / file.name).with_suffix(".csv").unlink(missing_ok=True)
+            outputs.remove_if_ours((folder / file.name).with_suffix(".csv"))
+        if file.name != CHECKPOINT:  # it is large, and the new one goes on from all that it held
+            outputs.make_way(folder / file.name, file)
         file.replace(folder / file.name)
     committed.rmdir()
 
@@ -68,14 +73,16 @@ def load_runs(folder: Path, state: bool = True) -> list[Run]:
         raise InputError(
             f"{folder} holds a search. Its last report is the run folder {reports[-1]}."
         )
-    configs, facts = record.read_finished(current(folder, RECORD))
+    configs, facts, checksums = record.read_finished(current(folder, RECORD))
     extent, n = configs[0], len(configs)
 
     def read(stem: str, step: np.ndarray, span: np.ndarray) -> list[Curves]:
         with files.reading(
             path := current(folder, tables.name(stem, n * extent.seeds * len(step))), REMAKE
         ):
-            return tables.read(path, n, np.array(extent.seed_range), step, span)
+            return tables.read(
+                path, n, np.array(extent.seed_range), step, span, checksums.get(stem)
+            )
 
     learning, testing = spans(extent)
     curves = read(CURVES, *learning)

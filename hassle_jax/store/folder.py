@@ -19,6 +19,7 @@ from hassle_jax.store.files import (
     LOCK,
     RECORD,
     STAGING,
+    WRITTEN,
     current,
     writing,
 )
@@ -41,7 +42,7 @@ def require_free(folder: Path) -> None:
     if folder.exists():
         if not folder.is_dir():
             raise Occupied(f"{folder} is a file.")
-        if names := sorted({path.name for path in folder.iterdir()} - {LOCK, STAGING}):
+        if names := sorted({path.name for path in folder.iterdir()} - {LOCK, STAGING, WRITTEN}):
             raise Occupied(f"{folder} already holds other files, such as {names[0]}.")
 
 
@@ -96,7 +97,8 @@ def _settings_to_continue(ours: Sequence[Config], theirs: Sequence[Config]) -> s
         for name, x in their.settings.items()
         if our.settings.get(name, x) != x
     }
-    if not changes or differences([x.with_settings(changes) for x in ours], theirs):
+    stored = [x.with_settings({}) for x in theirs]
+    if not changes or differences([x.with_settings(changes) for x in ours], stored):
         return ""
     if len(ours) == 1:
         options = " ".join(f"--set {shlex.quote(f'{name}={x}')}" for name, x in changes.items())

@@ -14,10 +14,16 @@ from hassle_jax.store.migration import FORMAT, migrated
 SHARED = [*Effort.model_fields, *Extent.model_fields, "schedule"]
 
 
-def write(path: Path, configs: Sequence[Config], facts: Sequence[Facts] | None = None) -> None:
+def write(
+    path: Path,
+    configs: Sequence[Config],
+    facts: Sequence[Facts] = (),
+    checksums: Mapping[str, str] = {},
+) -> None:
     """One run is one flat object. Several are listed under `runs`, beside what they share."""
     runs = [(dict(facts[i]) if facts else {}) | dict(config) for i, config in enumerate(configs)]
     record = {"format": FORMAT} | (runs[0] if len(runs) == 1 else _fold(runs))
+    record["checksums"] = checksums
     path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
@@ -26,10 +32,12 @@ def read_configs(path: Path, fix: str = "") -> list[Config]:
         return [Config.model_validate(run) for run in _read(path)]
 
 
-def read_finished(path: Path) -> tuple[list[Config], list[Facts]]:
+def read_finished(path: Path) -> tuple[list[Config], list[Facts], dict[str, str]]:
+    """Also gives the tables' checksums, which formats 1 to 3 lack."""
     with reading(path):
         runs = _read(path)
-        return list(map(Config.model_validate, runs)), list(map(Facts.model_validate, runs))
+        configs, facts = map(Config.model_validate, runs), map(Facts.model_validate, runs)
+        return list(configs), list(facts), dict(runs[0].get("checksums", {}))
 
 
 def _read(path: Path) -> list[Mapping[str, Any]]:

@@ -2,7 +2,8 @@
 
 import csv
 from collections.abc import Iterator, Sequence
-from itertools import repeat
+from hashlib import sha256
+from itertools import product, repeat
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +24,18 @@ def write(path: Path, labels: Sequence[str], curves: Sequence[Curves]) -> None:
 
 
 def read(
-    path: Path, runs: int, seed: np.ndarray, step: np.ndarray, span: np.ndarray
+    path: Path, runs: int, seed: np.ndarray, step: np.ndarray, span: np.ndarray, stored: str | None
 ) -> list[Curves]:
-    """Refuses a table that does not hold exactly these rows."""
+    """Refuses a table that does not hold exactly these rows, with the `stored` checksum."""
     from pyarrow import csv as arrow_csv
     from pyarrow import parquet
 
     if path.suffix == ".csv":
         options = arrow_csv.ConvertOptions(column_types=TYPES, include_columns=list(TYPES))
-        table = arrow_csv.read_csv(path, convert_options=options)
+        labels = arrow_csv.ParseOptions(newlines_in_values=True)
+        table = arrow_csv.read_csv(path, parse_options=labels, convert_options=options)
+        if stored is None and not path.read_bytes().endswith(b"\n"):
+            raise ValueError("its last row is cut short")
     else:
         table = parquet.read_table(path, columns=list(TYPES))
     if len(table) != runs * len(seed) * len(step):
@@ -39,7 +43,19 @@ def read(
     seeds, steps, *measures = (table[x].to_numpy().reshape(runs, len(seed), -1) for x in TYPES)
     if (seeds != seed[:, None]).any() or (steps != step).any() or np.isnan(measures[-1]).any():
         raise ValueError("rows are cut short or out of order")
-    return [Curves(seed, step, span, *(x[i].copy() for x in measures)) for i in range(runs)]
+    curves = [Curves(seed, step, span, *(x[i].copy() for x in measures)) for i in range(runs)]
+    if stored not in (None, checksum(curves)):
+        raise ValueError("its numbers are not those that were stored: it is cut short or edited")
+    return curves
+
+
+def checksum(curves: Sequence[Curves]) -> str:
+    """Of the numbers and not the bytes, so that other line ends do no harm."""
+    digest = sha256()
+    for one, name in product(curves, MEASURES):
+        values = getattr(one, name)
+        digest.update(np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8").tobytes())
+    return digest.hexdigest()[:16]
 
 
 Batches = Iterator[tuple[str, dict[str, np.ndarray]]]

@@ -44,16 +44,20 @@ def evaluate(
         env, agent: Your own, again, if `source` is a folder.
         device, schedule, cores, progress: As for `train`.
     """
-    run = open_run(source, label, env, agent)
-    if settings:
-        run = _under(run, settings)
+    placement = Placement.choose(device, schedule, cores)
+    with placement.as_default():
+        run = open_run(source, label, env, agent)
+        return _play(_under(run, settings) if settings else run, steps, greedy, placement, progress)
+
+
+def _play(run: Run, steps: int, greedy: bool, placement: Placement, progress: bool) -> Summary:
     config, loop = run.config, run.config.build()
     require_fit(loop, run.state)
     # To the runner, this is a run of one step whose evaluation is still to come.
     sizes = {"seeds": config.seeds, "first_seed": config.first_seed}
     steps = Extent.resolve(sizes | {"steps": steps}).steps
     extent = Extent.resolve(sizes | {"steps": 1, "eval_every": 1, "eval_steps": steps})
-    runner = Runner([loop], extent, Placement.choose(device, schedule, cores), greedy)
+    runner = Runner([loop], extent, placement, greedy)
     blank = Lanes.blank([0], extent, {})
     runner.absorb(blank._replace(step=blank.step + 1, state=run.state))
     with progress_bar(

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from envs_jax.arrays import select
+from envs_jax.devices import host
 from envs_jax.errors import InputError
 from envs_jax.finite import Finite
 from envs_jax.interface import Environment, Observation, Outcome
@@ -60,7 +61,7 @@ class Player:
         self.env: Environment = run.config.world.build(run.config.groups)
         agent, env = as_32_bit(loop.frozen(greedy)).agent, self.env
         state = from_arrays(loop, {name: x[0] for name, x in run.state.items()})
-        self._trained = jax.device_put((state.memory, state.live.work))
+        self._trained = jax.device_put((state.memory, state.live.work), host())
         self._mind: _Mind | None = None
         seed = np.uint32(self.seed)
 

@@ -11,8 +11,8 @@ from hassle_jax.report import specialists
 from hassle_jax.report.animation import animate
 from hassle_jax.report.arrows import arrows, attempts
 from hassle_jax.report.scene import watch
-from hassle_jax.store.files import replacing
 from hassle_jax.store.folder import as_folder, writing_to
+from hassle_jax.store.outputs import producing
 from hassle_jax.trained.opening import Source, one_seed, open_run, require_fit
 
 LISTED = 20  # rows
@@ -77,6 +77,6 @@ def show(
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for name, write in writers.items():
-            with replacing(folder / name) as draft:
+            with producing(folder / name) as draft:
                 write(draft)
     return Shown(scene.title, table, [folder / name for name in writers])

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from envs_jax.devices import host
 from envs_jax.errors import InputError
 from envs_jax.office import OfficeMap, find_map
 from envs_jax.office.maps import Goal
@@ -71,45 +72,52 @@ def transfer(
         out, under, checkpoint_every, device, schedule, cores, wave, progress: As for `train`.
     """
     placement = Placement.choose(device, schedule, cores, wave)
-    old, changes = open_run(source, label, env, agent), dict(settings or {})
-    for name in extent:
-        look_up("argument", name, Extent.model_fields)
-    inherited = old.config.model_dump(include={"seeds", "first_seed", "steps"})
-    given = {name: x for name, x in extent.items() if x is not None}
-    sizes = Extent.resolve(inherited | {"every": folder.stored_every(out)} | given)
-    before = old.config
-    world = _world(before, map, goal) if new_env is None else choose_world(new_env, map, goal)
-    learner = before.learner if new_agent is None else choose_learner(new_agent)
-    if new_agent is not None and not all(
-        isinstance(x, MaxqLearner) for x in (learner, before.learner)
-    ):
-        raise InputError("Only a run of MAXQ can go on as another agent, and only as a task graph.")
-    known = {s.path for s in list_settings(learner, before.preset, {}, world)}
-    chosen = {
-        k: x
-        for k, x in before.settings.items()
-        if k in known and (new_env is None or k.startswith("agent."))
-    }
-    if new_agent is not None:
-        chosen.pop("agent.graph")
-    if keep == "subpolicies" and chosen.get("agent.graph.on"):
-        chosen[ROAM] = (
-            True  # or it would not use the ways that it knows until it has found the goal
+    with placement.as_default():
+        old, changes = open_run(source, label, env, agent), dict(settings or {})
+        for name in extent:
+            look_up("argument", name, Extent.model_fields)
+        inherited = old.config.model_dump(include={"seeds", "first_seed", "steps"})
+        given = {name: x for name, x in extent.items() if x is not None}
+        sizes = Extent.resolve(inherited | {"every": folder.stored_every(out)} | given)
+        before = old.config
+        world = _world(before, map, goal) if new_env is None else choose_world(new_env, map, goal)
+        learner = before.learner if new_agent is None else choose_learner(new_agent)
+        if new_agent is not None and not all(
+            isinstance(x, MaxqLearner) for x in (learner, before.learner)
+        ):
+            raise InputError(
+                "Only a run of MAXQ can go on as another agent, and only as a task graph."
+            )
+        known = {s.path for s in list_settings(learner, before.preset, {}, world)}
+        chosen = {
+            k: x
+            for k, x in before.settings.items()
+            if k in known and (new_env is None or k.startswith("agent."))
+        }
+        if new_agent is not None:
+            chosen.pop("agent.graph")
+        if keep == "subpolicies" and chosen.get("agent.graph.on"):
+            chosen[ROAM] = (
+                True  # or it would not use the ways that it knows until it has found the goal
+            )
+        config = Config.choose(
+            learner, world, before.preset, chosen | changes, placement.schedule, sizes
         )
-    config = Config.choose(
-        learner, world, before.preset, chosen | changes, placement.schedule, sizes
-    )
-    news = {name: config.settings[name] for name in changes}
-    if world.rows and world.rows != before.map:
-        news["goal"] = "{},{}".format(*OfficeMap(world.rows).goal)
-    label = _label(
-        before, config, map is not None or new_env is not None or new_agent is not None, news, keep
-    )
-    config = heir(config.model_copy(update={"label": label}), before, keep)
-    training = Training([config], placement, checkpoint_every, progress)
-    if keep != "none":
-        training.runner.start_from([inherited_state(config, old, keep)])
-    return training.into(out, under, f"{config.agent}-{config.env}-{config.preset}-transfer")[0]
+        news = {name: config.settings[name] for name in changes}
+        if world.rows and world.rows != before.map:
+            news["goal"] = "{},{}".format(*OfficeMap(world.rows).goal)
+        label = _label(
+            before,
+            config,
+            map is not None or new_env is not None or new_agent is not None,
+            news,
+            keep,
+        )
+        config = heir(config.model_copy(update={"label": label}), before, keep)
+        training = Training([config], placement, checkpoint_every, progress)
+        if keep != "none":
+            training.runner.start_from([inherited_state(config, old, keep)])
+        return training.into(out, under, f"{config.agent}-{config.env}-{config.preset}-transfer")[0]
 
 
 def _world(before: Config, map: str | Path | OfficeMap | None, goal: Goal | None) -> World:
@@ -135,7 +143,8 @@ def _label(before: Config, now: Config, renamed: bool, news: Mapping[str, Any], 
 def heir(config: Config, before: Config, keep: str) -> Config:
     """Notes where it starts from. That is the same for any seeds, so a job array can be merged."""
     identity = as_in_format(before.identity, 3)  # so that a stored transfer keeps its origin
-    facts = json.dumps([identity, before.map, before.steps], sort_keys=True)
+    program = [before.program["hash"]] if before.program else []
+    facts = json.dumps([identity, before.map, before.steps, *program], sort_keys=True)
     origin = {"run": sha256(facts.encode()).hexdigest()[:16], "keep": keep}
     config = config.model_copy(update={"origin": origin})
     by_name = keep == "subpolicies" and isinstance(config.learner, MaxqLearner)
@@ -169,7 +178,7 @@ def _for_each_seed(
     function: Callable[..., State], loop: Loop, *arguments: Any
 ) -> dict[str, np.ndarray]:
     each = jax.vmap(function, (None, *[0] * len(arguments)))
-    with jax.default_device(jax.local_devices(backend="cpu")[0]):
+    with jax.default_device(host()):
         return to_arrays(
             jax.device_get(jax.jit(each, compiler_options=QUICK_COMPILE)(loop, *arguments))
         )

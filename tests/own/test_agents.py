@@ -109,3 +109,10 @@ def test_the_check_warns_of_an_index_and_of_learning_when_frozen():
     eager = broken(frozen=lambda self, greedy: self)
     assert "still changes state.q" in str(hassle_jax.check_agent(eager(alpha=0.01), Line))
     assert hassle_jax.check_agent(Q, Line).warnings == []
+
+
+def test_a_preset_that_no_agent_could_follow_is_refused():
+    with pytest.raises(InputError, match="has no presets"):
+        hassle_jax.train(Q, env=Line, preset="paper")
+    with pytest.raises(InputError, match="has no presets"):
+        hassle_jax.sweep({"agent": Q, "env": Line, "preset": ["paper", "tuned"]})

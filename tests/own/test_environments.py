@@ -102,13 +102,68 @@ def test_our_own_interface_works_too():
         hassle_jax.check_env(Wrong(2))
 
 
-def test_code_that_cannot_be_compiled_whole_still_trains():
+def test_code_that_cannot_be_compiled_whole_still_trains(capfd):
     class Sorting(Line):
         def step(self, x, action, key):
             return super().step(x, jnp.sort(jnp.stack([action, x + 1, action]))[0], key)
 
-    sorting, plain = (hassle_jax.train("linear", env=x, **QUICK) for x in (Sorting, Line))
-    assert_same_curves(sorting.curves, plain.curves)
+    class Ranking(Line):
+        def step(self, x, action, key):
+            ranks = jax.lax.top_k(jnp.float32([action, -x - 1, -2]), 2)[0]
+            return super().step(x, ranks[0].astype(int), key)
+
+    plain, *others = (hassle_jax.train("linear", env=x, **QUICK) for x in (Line, Sorting, Ranking))
+    for run in others:
+        assert_same_curves(run.curves, plain.curves)
+    assert "LLVM" not in capfd.readouterr().err
+
+
+def alternating(*seen, reward=1.0):
+    """Pays for each change of action, and shows the last action as one of two numbers."""
+
+    class Alternate:
+        actions = 2
+
+        def reset(self, key):
+            return jnp.int32(0), jnp.asarray(seen[0])
+
+        def step(self, last, action, key):
+            return action, jnp.stack(seen)[action], reward * (action != last), False
+
+    return Alternate
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [
+        np.int32([2**30, 2**30 + 1]),
+        np.int32([2**23 + 1, 2**23 + 2]),
+        np.int32([-(2**31), 1 - 2**31]),
+        np.uint32([2**32 - 2, 2**32 - 1]),
+        np.uint32([2**31 - 1, 2**31]),
+    ],
+)
+def test_large_integers_are_seen_as_small_ones_are(seen):
+    def observations(numbers):
+        world = hassle_jax.adapt(alternating(*numbers))
+        return [jax.device_get(world.build(world.groups).sense(x)) for x in numbers]
+
+    np.testing.assert_equal(observations(seen), observations(np.int32([0, 1])))
+
+
+@pytest.mark.parametrize(
+    ("walked", "later"),
+    [(np.int32([0, 1]), np.int32([2**30, 2**30 + 1])), (np.float32([1e10, 2e10]),) * 2],
+)
+def test_large_numbers_that_differ_have_different_tiles(walked, later):
+    world = hassle_jax.adapt(alternating(*walked))
+    first, second = (world.build(world.groups).sense(x).tiles for x in later)
+    assert (first != second).all()
+
+
+def test_rewards_that_overflow_are_refused():
+    with pytest.raises(InputError, match="NaN or infinity"):
+        hassle_jax.train("linear", env=alternating(0, 1, reward=3e38), **QUICK)
 
 
 def broken(**members):
@@ -185,14 +240,14 @@ def test_a_derived_field_follows_its_setting():
 
 
 def test_the_view_by_hand():
-    before, after = np.float32([[0, 0.5], [2, 1.0]]), np.float32([[2, 1.0], [4, 2.5]])
-    view = View.fit(ViewSettings(bins=2, tilings=2), before, after)
-    seen = view.sense(np.float32([4, 2.5]), 0)
+    both = np.float32([[[0, 0.5], [2, 1.0]], [[2, 1.0], [4, 2.5]]])
+    view = View.fit(ViewSettings(bins=2, tilings=2), both, np.int32(both), (False, False))
+    seen = view.sense(np.float32([4, 2.5]), np.int32([4, 2]), 0)
     assert seen.features.tolist() == pytest.approx([1 / 3, 0.75 / 1.25])
     assert seen.place.tolist() == [4, 2.5]  # the real feature moves by 1 on average
 
     def same_tiles(x):
-        return (view.sense(np.float32(x), 0).tiles == seen.tiles).tolist()
+        return (view.sense(np.float32(x), np.int32(x), 0).tiles == seen.tiles).tolist()
 
     # Tiles are 1 wide, with edges at 1.75 and 2.75, or at 2.25 and 3.25.
     assert [same_tiles(x) for x in ([4, 2.6], [4, 2.0], [4, 3.0], [3, 2.5])] == [

@@ -149,6 +149,75 @@ def test_lockstep_resumes_on_another_number_of_devices(study, start, tmp_path):
     assert_whole(study, tmp_path)
 
 
+HANGING = """
+import os, jax, jax.numpy as jnp
+
+class Hang:
+    actions = 2
+
+    def reset(self, key):
+        return jnp.int32(0), jnp.int32(0)
+
+    def step(self, x, action, key):
+        stuck = x > int(os.environ["AFTER"])
+        seen = jax.lax.while_loop(lambda y: (y >= 0) & stuck, lambda y: (y + 1) % 7, action)
+        return x + 1, seen, 1.0, False
+
+print("imported", flush=True)
+"""
+
+
+@pytest.mark.parametrize("after", [10, 5000], ids=["in the first walk", "in training"])
+def test_ctrl_c_ends_a_step_that_hangs(start, tmp_path_factory, monkeypatch, after):
+    home = tmp_path_factory.mktemp("hang")
+    (home / "hang.py").write_text(HANGING)
+    (home / "s.toml").write_text('agent = "linear"\nenv = "hang.py:Hang"\nseeds = 1')
+    monkeypatch.setenv("AFTER", str(after))
+    child = start(file=home / "s.toml")
+    assert child.stdout.readline() == "imported\n"
+    if after == 5000:
+        assert "0%" in child.stderr.readline()
+        child.send_signal(signal.SIGINT)
+        assert "second Ctrl-C" in child.stderr.readline() + child.stderr.readline()
+    time.sleep(2)
+    child.send_signal(signal.SIGINT)
+    finish(child, 130)
+
+
+def test_ctrl_c_is_not_swallowed_by_the_garbage_collector():
+    script = """if True:
+        import gc, signal
+        from hassle_jax.run.signals import quit_on_interrupt
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        quit_on_interrupt()
+        gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT))
+        gc.collect()
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_nothing_is_compiled_for_a_device_that_was_not_chosen():
+    script = """if True:
+        import jax, hassle_jax
+        from jax._src import compiler
+
+        def watched(backend, module, devices, *rest, usual=compiler.compile_or_get_cached, **more):
+            print(*{device.id for device in devices.flat})
+            return usual(backend, module, devices, *rest, **more)
+
+        compiler.compile_or_get_cached = watched
+        options = {"steps": 10, "device": "cpu:1", "progress": False}
+        run = hassle_jax.train("linear", **options)
+        hassle_jax.evaluate(run, **options)
+        hassle_jax.sweep({"agent": "q", "env": "taxi", "schedule": "lockstep"}, **options)
+        assert {x.device.id for x in jax.live_arrays() if x.committed} <= {1}
+    """
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
+    used = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
+    assert set(used.split()) == {"1"}
+
+
 def test_a_second_command_compiles_nothing(tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
     del environment["JAX_COMPILATION_CACHE_DIR"]

@@ -8,13 +8,13 @@ import hassle_jax
 from hassle_jax import InputError
 from hassle_jax.run.runner import Runner
 from hassle_jax.store import folder, tables
-from hassle_jax.store.files import LOCK
+from hassle_jax.store.files import LOCK, WRITTEN
 from helpers import TWO_ROOMS, assert_same_curves, assert_same_run, contents
 
 
 def test_what_a_folder_holds(train, tmp_path):
     run = train(out=tmp_path, every=20)
-    assert set(contents(tmp_path)) - {LOCK} == {
+    assert set(contents(tmp_path)) - {LOCK, WRITTEN} == {
         "run.json",
         "curves.csv",
         "checkpoint.npz",
@@ -42,7 +42,7 @@ def test_what_a_folder_holds(train, tmp_path):
 def test_the_same_run_is_reused(train, tmp_path, monkeypatch, capsys):
     first, before = train(out=tmp_path), contents(tmp_path)
     monkeypatch.setattr(Runner, "compiling", None)
-    assert_same_curves(train(out=tmp_path, progress=True).curves, first.curves)
+    assert_same_curves(train(out=tmp_path).curves, first.curves)
     assert "holds this run already" in capsys.readouterr().err
     assert contents(tmp_path) == before
 
@@ -91,6 +91,30 @@ def test_a_damaged_file_is_named(train, tmp_path, name):
     (tmp_path / name).write_bytes(data[: len(data) // 2])
     with pytest.raises(InputError, match=f"{name} is damaged"):
         hassle_jax.load(tmp_path)
+
+
+@pytest.mark.parametrize("harm", [lambda x: x[:-4], lambda x: x.replace(b",0,500,", b",0,500,1")])
+def test_changed_numbers_are_not_carried_into_a_longer_run(train, tmp_path, harm):
+    train({"env.step_reward": -1}, out=tmp_path)
+    (tmp_path / "curves.csv").write_bytes(harm((tmp_path / "curves.csv").read_bytes()))
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"curves\.csv is damaged"):
+        train({"env.step_reward": -1}, out=tmp_path, steps=4000)
+    assert contents(tmp_path) == before
+
+
+def test_other_line_ends_are_no_damage(train, tmp_path):
+    run, file = train(out=tmp_path), tmp_path / "curves.csv"
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n").rstrip())
+    assert_same_run(hassle_jax.load(tmp_path), run)
+
+
+@pytest.mark.parametrize("label", ['a\nb"c', "a\rb", "a,\r\n"])
+def test_a_long_table_opens_with_any_label(train, tmp_path, label):
+    curves = train(steps=40_000, every=2).curves
+    tables.write(tmp_path / "curves.csv", [label], [curves])
+    (read,) = tables.read(tmp_path / "curves.csv", 1, *curves[:3], tables.checksum([curves]))
+    assert_same_curves(read, curves)
 
 
 def test_a_default_folder_in_use_is_passed_over(train, tmp_path):

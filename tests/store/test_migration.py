@@ -48,6 +48,13 @@ def test_a_sweep_of_format_1_opens_whole():
     assert runs[1].state["live.work.net.weights"].shape == (2, 3, 16)
 
 
+def test_a_table_with_no_checksum_must_end_with_its_last_row(tmp_path):
+    file = shutil.copytree(FORMAT_3 / "run", tmp_path / "run") / "curves.csv"
+    file.write_bytes(file.read_bytes()[:-3])
+    with pytest.raises(hassle_jax.InputError, match=r"curves\.csv is damaged.*cut short"):
+        hassle_jax.load(file.parent)
+
+
 def test_a_run_of_format_1_can_be_extended(continued, tmp_path):
     before = hassle_jax.load(shutil.copytree(FORMAT_1 / "run", tmp_path / "run"))
     after = continued(preset="fitted", seeds=2, out=before.folder)

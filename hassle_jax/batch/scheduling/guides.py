@@ -11,7 +11,8 @@ from envs_jax.scheduling.repair import FEATURES
 from envs_jax.settings import Real
 from envs_jax.text import read_whole
 from hassle_jax.batch.oblique import ObliqueTree
-from hassle_jax.store.files import replace_text, writing
+from hassle_jax.store.files import writing
+from hassle_jax.store.outputs import write_text
 
 SHIPPED = Path(__file__).with_name("guide.json")
 Linear = Annotated[list[Real], Field(min_length=len(FEATURES) + 1, max_length=len(FEATURES) + 1)]
@@ -51,4 +52,4 @@ def write_guide(guide: ObliqueTree, training: dict[str, Any], path: Path) -> Non
     tables = {name: x.tolist() for name, x in guide._asdict().items()}
     file = GuideFile(format=1, features=list(FEATURES), training=training, **tables)
     with writing(path):
-        replace_text(path, file.model_dump_json(indent=1))
+        write_text(path, file.model_dump_json(indent=1))
