@@ -85,8 +85,8 @@ class Fitted:
             if isinstance(x, float)
         ]
         failure = (
-            "\nThe fit failed: even from its training starts, the guide falls far short of the best "
-            "known paths. Try another fitter, or other settings."
+            "\nThe fit failed: even from its training starts, the guide falls far short of the "
+            "best known paths. Try another fitter, or other settings."
         )
         return f"{head}\n{aligned(rows)}{failure if self.failed else ''}"
 

@@ -103,7 +103,7 @@ def greedy_episodes(
     paths = np.zeros((len(starts), problem.horizon), np.int32)
     plans = Plan._make([np.array(starts, np.int32), paths, -ones, np.float32(0 * ones), ones])
     log, payoff = _play(problem, guide, plans, np.zeros(2, np.uint32))
-    return log.reward.sum(axis=0, dtype=float) + payoff, log
+    return np.asarray(log.reward).sum(axis=0, dtype=float) + payoff, log
 
 
 def _play(

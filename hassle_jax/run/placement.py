@@ -72,7 +72,7 @@ def _find(name: str) -> tuple[Any, ...]:
             f"JAX finds no {kind} here. "
             + (
                 f"JAX_PLATFORMS is {named}, so add that device to it."
-                if (named := jax.config.jax_platforms) and kind == "cpu"
+                if (named := jax.config.values["jax_platforms"]) and kind == "cpu"
                 else "Install its build for that device, or leave --device out."
             )
         ) from None

@@ -252,7 +252,7 @@ def cached_on_disk() -> Iterator[None]:
 @contextmanager
 def without_xla_log() -> Iterator[None]:
     """LLVM would print its own error for a loop that is then compiled in the other way."""
-    if jax.config.jax_logging_level not in (None, "NOTSET"):
+    if jax.config.values["jax_logging_level"] not in (None, "NOTSET"):
         yield
         return
     try:

@@ -33,7 +33,7 @@ class Hasher:
         if leaf.size == 1:
             return np.asarray(leaf).tobytes()
         if id(leaf) not in self._tables:  # the leaf is kept, so that its id is not used again
-            self._tables[id(leaf)] = leaf, sha256(np.ascontiguousarray(leaf)).digest()
+            self._tables[id(leaf)] = leaf, sha256(np.asarray(leaf).tobytes()).digest()
         return self._tables[id(leaf)][1]
 
 

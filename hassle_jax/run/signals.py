@@ -29,7 +29,7 @@ def quit_on_interrupt() -> None:
     def watch() -> None:
         while numbers := reader.recv(64):
             if signal.SIGINT in numbers and signal.getsignal(signal.SIGINT) is _quit:
-                _quit(signal.SIGINT)
+                _quit(signal.SIGINT, None)
 
     threading.Thread(target=watch, daemon=True).start()
 
@@ -67,6 +67,6 @@ def deferred() -> Iterator[list[int]]:
         signal.raise_signal(number)
 
 
-def _quit(number: int, frame: Any = None) -> None:
+def _quit(number: int, frame: Any) -> None:
     """Nothing is lost, as every write is a rename."""
     os._exit(128 + number)

@@ -160,12 +160,21 @@ def plan(
             tally, horizon = rollouts.run_to_the_end(x.episodes, progress)
             bound = _bound(model, method, first.q, model.start)
             returns = tails.endless(tally, model.discount, horizon, bound)
-    shares = float(tally.looks.sum() / max(tally.steps.sum(), 1)), float(tally.unfinished.mean())
-    solved, rest = (
-        (model, method, first.q, (guide, q)),
-        (returns.tail, tally.cut_short, returns.doubt),
+    return Plan(
+        model=model,
+        method=method,
+        q=first.q,
+        guide=(guide, q),
+        returns=returns.each,
+        horizon=horizon,
+        looks=float(tally.looks.sum() / max(tally.steps.sum(), 1)),
+        unfinished=float(tally.unfinished.mean()),
+        links=links,
+        period=period,
+        tail=returns.tail,
+        cut_short=tally.cut_short,
+        doubt=returns.doubt,
     )
-    return Plan(*solved, returns.each, horizon, *shares, links, period, *rest)
 
 
 def _worth(model: Comdp, method: str, q: np.ndarray, belief: Any) -> np.ndarray:

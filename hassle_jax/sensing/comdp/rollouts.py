@@ -66,7 +66,7 @@ class Rollouts(NamedTuple):
         return self.waves(beliefs, episodes or _affordable(effort), progress)
 
     def run_to_the_end(self, episodes: int | None, progress: bool = False) -> tuple[Tally, int]:
-        """Lengthens the horizon until the tails are slight, stop shrinking or take too much work."""
+        """Lengthens the horizon until the tails are slight, stop shrinking or cost too much."""
         tally, horizon = self.run(episodes, progress), self.horizon
         while tally.cut_short and horizon < MAX_HORIZON:
             longer = self._replace(horizon=min(GROWTH * horizon, MAX_HORIZON))
