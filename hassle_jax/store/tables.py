@@ -70,9 +70,11 @@ def _batches(labels: Sequence[str], curves: Sequence[Curves]) -> Batches:
 
 def _write_csv(path: Path, batches: Batches) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["label", *TYPES])
+        file.write(",".join(["label", *TYPES]) + "\n")
         for label, columns in batches:
+            # `csv` quotes only those line breaks that it ends rows with.
+            quoting = csv.QUOTE_NONNUMERIC if "\r" in label else csv.QUOTE_MINIMAL
+            writer = csv.writer(file, lineterminator="\n", quoting=quoting)
             cells = (np.where(x == x, x.astype(object), "").tolist() for x in columns.values())
             writer.writerows(zip(repeat(label), *cells))
 

@@ -190,8 +190,9 @@ def test_ablations_set_learners_against_cases_and_a_peer(tmp_path, monkeypatch, 
     goals = [[0, 1, 12_000, 12_000, 12_000, 12_000]] * 2
     made_up = {"first_seed": 0, "every": 4000, "train_seconds": 60, "cores": 1, "rejax": "0"}
     stored = peer.PeerRun(settings=small.pqn, goals=goals, **made_up)
+    stored.beside = hassle_jax.load(tmp_path / "runs/race").config.program["hash"]
     (tmp_path / "runs/pqn.json").write_text(stored.model_dump_json())
-    assert cli(command).exit_code == 0
+    assert "holds PQN's run already" in cli(command).stderr
     assert "| PQN (rejax 0) | 12,000 steps, 30 s |" in (tmp_path / "report.md").read_text()
 
 

@@ -11,6 +11,7 @@ import time
 import pytest
 
 import hassle_jax
+from hassle_jax.run import nested
 from helpers import TWO_ROOMS
 
 SWEEP = """
@@ -167,21 +168,21 @@ print("imported", flush=True)
 """
 
 
-@pytest.mark.parametrize("after", [10, 5000], ids=["in the first walk", "in training"])
-def test_ctrl_c_ends_a_step_that_hangs(start, tmp_path_factory, monkeypatch, after):
+@pytest.mark.parametrize("training", [False, True], ids=["in the first walk", "in training"])
+def test_ctrl_c_ends_a_step_that_hangs(start, tmp_path, tmp_path_factory, monkeypatch, training):
     home = tmp_path_factory.mktemp("hang")
     (home / "hang.py").write_text(HANGING)
     (home / "s.toml").write_text('agent = "linear"\nenv = "hang.py:Hang"\nseeds = 1')
-    monkeypatch.setenv("AFTER", str(after))
-    child = start(file=home / "s.toml")
+    monkeypatch.setenv("AFTER", str(nested.SPAN + 10 if training else 10))
+    child = start("--checkpoint-every", 1e-9, file=home / "s.toml")
     assert child.stdout.readline() == "imported\n"
-    if after == 5000:
-        assert "0%" in child.stderr.readline()
+    if training:
+        await_checkpoint(tmp_path, child)
+        time.sleep(0.5)
         child.send_signal(signal.SIGINT)
-        assert "second Ctrl-C" in child.stderr.readline() + child.stderr.readline()
     time.sleep(2)
     child.send_signal(signal.SIGINT)
-    finish(child, 130)
+    assert ("second Ctrl-C" in finish(child, 130)[1]) == training
 
 
 def test_ctrl_c_is_not_swallowed_by_the_garbage_collector():

@@ -32,7 +32,7 @@ def test_long_rows_are_added_up_alike_in_any_order():
     block[[0, 37, 22]] = 0, 1, 1
 
     def products():
-        return jax.jit(lambda m, x: (m @ x, m.picked(block) @ x))(matrix, x)
+        return jax.jit(lambda m, x, block: (m @ x, m.picked(block) @ x))(matrix, x, block)
 
     first, second = products(), products()
     assert len(matrix.more_rows) > 500

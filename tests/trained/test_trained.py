@@ -98,7 +98,7 @@ def test_bad_input(run, cli, tmp_path, command, message):
 
 def test_show(run, cli, tmp_path):
     assert "specialist" in cli(f"show {run.folder} --seed 1 --out .").stdout
-    assert set(contents(tmp_path)) == {
+    assert {x.name for x in tmp_path.glob("[!.]*")} == {
         "episode.gif",
         "policy.png",
         "specialists.csv",
