@@ -62,26 +62,37 @@ def require_no_swallowed_rows(
 ) -> None:
     """Two stray quotes make one cell of all between them, which is valid CSV.
 
-    It differs from a note of several lines in that its lines are as wide as the table's rows, and
-    about as full of numbers.
+    It differs from a note of several lines in that its later lines would fit the table's columns.
     """
-    typical = next((x.cells for x in records[::-1] if len(x.cells) == width and not x.spanned), [])
-
-    def numbers(cells: list[str]) -> int:
-        return sum(bool(NUMERIC.fullmatch(cell)) for cell in cells)
+    sample = islice((x.cells for x in records[1:] if len(x.cells) == width and not x.spanned), 200)
+    columns = list(zip(*sample, strict=True))
+    # Free text says nothing of what belongs in its column.
+    known = {
+        i: kinds
+        for i, column in enumerate(columns)
+        if 2 * len(kinds := set(map(_kind, column))) <= len(column)
+    }
 
     def is_row(line: str) -> bool:
         cells = line.split(separator.strip(" ") or None)
-        return len(cells) >= width and 2 * numbers(cells) >= numbers(typical)
+        if len(cells) < width:
+            return False
+        return 2 * sum(_kind(cells[i]) in kinds for i, kinds in known.items()) >= len(known)
 
     for line, cells, spanned in records:
-        if spanned and (len(cells) not in (1, width) or sum(map(is_row, spanned)) > 1):
+        if spanned and (len(cells) not in (1, width) or any(map(is_row, spanned[1:]))):
             breaks = [cell.count("\n") for cell in cells]
             opens = line + sum(breaks[: breaks.index(max(breaks))])
             raise InputError(
                 f"{name}, line {opens}: A quote opens here, and takes in the rows down to line "
-                f"{line + len(spanned) - 1}. {QUOTE_ADVICE}"
+                f"{line + len(spanned) - 1}. {QUOTE_ADVICE} If those lines are one cell, remove "
+                "its line breaks."
             )
+
+
+def _kind(cell: str) -> str:
+    """All numbers are of one kind, and each text is of its own."""
+    return "0" if NUMERIC.fullmatch(cell) else cell.strip().strip('"').casefold()
 
 
 def _lines(text: str) -> Iterator[str]:

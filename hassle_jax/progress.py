@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from operator import length_hint
 from typing import Any
 
@@ -30,7 +31,13 @@ def progress_bar(iterable: Iterable[Any] | None = None, **options: Any) -> tqdm:
     return _Lines(**options)
 
 
+def say(news: str) -> None:
+    """Work must be saved even if the log's reader is gone, as `tee` is after Ctrl-C."""
+    with suppress(OSError):
+        print(news, file=sys.stderr, flush=True)
+
+
 class _Lines(tqdm):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if msg is None:  # else it is clearing the bar
-            print(self, file=sys.stderr, flush=True)
+            say(str(self))

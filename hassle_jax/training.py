@@ -3,7 +3,6 @@
 import math
 import platform
 import re
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
@@ -18,7 +17,7 @@ import numpy as np
 
 import hassle_jax
 from envs_jax.errors import InputError
-from hassle_jax.progress import progress_bar
+from hassle_jax.progress import progress_bar, say
 from hassle_jax.run import signals
 from hassle_jax.run.config import Config
 from hassle_jax.run.placement import Placement
@@ -258,7 +257,7 @@ class Training:
 
     def _say(self, news: str, always: bool = False) -> None:
         if self.progress or (always and self.team.leads):
-            print(news, file=sys.stderr)
+            say(news)
 
 
 def _stated_optima(config: Config) -> np.ndarray:

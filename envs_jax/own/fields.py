@@ -58,7 +58,12 @@ class _Fields(Settings):
 def _items(value: Any) -> list[Any]:
     """With NumPy's and JAX's scalars as Python's."""
     items = value if type(value) is tuple else [value]
-    return [np.asarray(x).item() if getattr(x, "shape", None) == () else x for x in items]
+    return [np.asarray(x).item() if _is_scalar(x) else x for x in items]
+
+
+def _is_scalar(x: Any) -> bool:
+    """A random key has no axes either, but is no number."""
+    return getattr(x, "shape", None) == () and isinstance(getattr(x, "dtype", None), np.dtype)
 
 
 def _kinds(original: Any, field: dataclasses.Field) -> Iterator[tuple[str, Any]]:

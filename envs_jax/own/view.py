@@ -19,6 +19,7 @@ from envs_jax.settings import STATIC, Positive, Settings
 MAX_FEATURES = 16_384
 MAX_REAL_PLACE = 32  # features in a place that nobody chose; the learned metric squares this
 LARGE = 2**23  # from here on, every single-precision number is whole
+MODULUS = 16_777_213  # the largest prime that single precision can count up to
 UNSEEN = 4  # how many times more places there may be than the walk saw
 FEWEST_PLACES, MOST_PLACES = 255, 16_383  # of that estimate
 
@@ -77,6 +78,8 @@ class View:
     # By feature, or empty in a view that format 3 stored. Large integers count from an origin.
     integer: tuple[bool, ...] = field(default=(), metadata={"static": True})
     origin: tuple[int, ...] = field(default=(), metadata={"static": True})
+    # Integers that span more than a float can hold. Their place is a remainder, to stay distinct.
+    wide: tuple[bool, ...] = field(default=(), metadata={"static": True})
 
     @classmethod
     def fit(
@@ -101,7 +104,11 @@ class View:
         spread = np.maximum(high - mean, mean - low)
         tables = mean, _inverse(spread), per_width, shifts, _inverse(move[place])
         fixed = tuple(place), s.places or places, bool(whole[place].all())
-        counting = integer, tuple(origin.tolist())
+        counting = (
+            integer,
+            tuple(origin.tolist()),
+            tuple(((high - low >= 2 * LARGE) & integer).tolist()),
+        )
         return cls(*(x.astype(np.float32) for x in tables), *fixed, *counting)  # type: ignore[call-arg, arg-type]
 
     def dump(self) -> dict[str, Any]:
@@ -110,7 +117,7 @@ class View:
 
     @classmethod
     def load(cls, dumped: Mapping[str, Any]) -> Self:
-        static = {k: tuple(dumped.get(k, ())) for k in ("place", "integer", "origin")}
+        static = {k: tuple(dumped.get(k, ())) for k in ("place", "integer", "origin", "wide")}
         tables = {k: np.array(x, np.float32) for k, x in dumped.items() if isinstance(x, list)}
         return cls(**{**dumped, **tables, **static})
 
@@ -124,9 +131,11 @@ class View:
             numbers = jnp.where(origin != 0, exact.astype(jnp.float32), numbers)
         cells = jnp.floor(numbers * self.per_width + self.shifts).astype(jnp.int32)
         tiles = fingerprint(jnp.where(np.array(self.integer or False), exact, cells))
+        features = (numbers - self.mean) * self.per_spread
+        if any(self.wide):
+            numbers = jnp.where(np.array(self.wide), (exact % MODULUS).astype(jnp.float32), numbers)
         whole_of_it = self.place == tuple(range(len(numbers)))
         place = numbers if whole_of_it else jnp.stack([numbers[i] for i in self.place])
-        features = (numbers - self.mean) * self.per_spread
         return Observation(features, place * self.per_move, label, (tiles >> 1).astype(jnp.int32))
 
 

@@ -116,7 +116,8 @@ def _require_no_id(table: Table, tests: dict[int, Column]) -> None:
     """Among columns without headings, one that numbers the rows would shift every test's name."""
     spare = len(table.rows[0]) > len(tests) + 1
     for place, (name, values, _) in tests.items():
-        distinct = FEWEST_IDS <= len(np.unique(values)) == len(values) and (values % 1 == 0).all()
+        whole = (values[~np.isnan(values)] % 1 == 0).all()
+        distinct = whole and len(np.unique(values)) >= max(FEWEST_IDS, 0.9 * len(values))
         if distinct and (spare or len(np.unique(np.sign(np.diff(values)))) == 1):
             raise table.error(
                 0,

@@ -5,25 +5,28 @@ from collections.abc import Sequence
 import numpy as np
 
 MAX_HEIGHT = 200
+OBLONG = 1.5  # the most by which the sides of a grid are taken to differ
 
 
-def grid_height(lines: np.ndarray, names: Sequence[str], present: np.ndarray) -> int | None:
+def grid_height(
+    lines: np.ndarray, names: Sequence[str], present: np.ndarray, lots: bool
+) -> int | None:
     """The rows of one grid, or None if nothing suggests that rows belong together.
 
     Args:
         lines: i64[rows], each row's line in the file.
         names: Each row's wafer, or "" if it names none.
         present: bool[rows, columns], the cells that hold a result.
+        lots: Whether blocks of rows may be lots. They then count as grids only if near square.
     """
     kept = present.any(axis=1)  # the others may be captions
     lines, named, present = lines[kept], np.array(names)[kept], present[kept]
-    if len(set(named)) == len(named):
-        return None
-    return (
-        _block_height(np.diff(lines) > 1)
-        or _block_height(named[1:] != named[:-1])
-        or _outline_period(present)
-    )
+    height = None
+    if len(set(named)) < len(named):
+        height = _block_height(np.diff(lines) > 1) or _block_height(named[1:] != named[:-1])
+    if height and lots and not 1 / OBLONG <= height / present.shape[1] <= OBLONG:
+        height = None
+    return height or _outline_period(present)
 
 
 def _block_height(breaks: np.ndarray) -> int | None:

@@ -134,7 +134,8 @@ def _by_wafer(whole: Table, columns: dict[str, int]) -> Wafers:
     # Grids hold results, but for their captions.
     if not placed and (results == UNREADABLE).any(axis=1).mean() < 1 / 3:
         # The wafers of a lot share its name, and that is no sign of a grid.
-        _require_no_grids(table, [""] * len(names) if set(columns) == {"lot"} else names, results)
+        marks = [""] * len(names) if set(columns) == {"lot"} else names
+        _require_no_grids(table, marks, results, lots=has_header and "wafer" not in columns)
     _require_readable(table, dice, results)
     return Wafers([name or str(n + 1) for n, name in enumerate(names)], position, results)
 
@@ -149,8 +150,8 @@ def _placed(table: Table, columns: list[int]) -> dict[tuple[int, ...], int]:
     return placed
 
 
-def _require_no_grids(table: Table, names: list[str], results: np.ndarray) -> None:
-    if height := grid_height(np.array(table.lines), names, np.isin(results, (PASS, FAIL))):
+def _require_no_grids(table: Table, names: list[str], results: np.ndarray, lots: bool) -> None:
+    if height := grid_height(np.array(table.lines), names, np.isin(results, (PASS, FAIL)), lots):
         raise InputError(
             f"{table.name} looks like wafer maps stacked as grids of {height} rows, a form that is "
             "not read. Give a row for each die, under the header `wafer,x,y,pass`. If each row is "

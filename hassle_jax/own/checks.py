@@ -58,7 +58,9 @@ def check_env(env: Any) -> Check:
     if not all(np.isfinite(x).all() for x in (seen.features, seen.place, steps.reward)):
         raise InputError(f"In a random walk, {world.name} gave a NaN, or an HLO out of range.")
     doubts = {
-        "The observation never changed.": np.ptp(seen.features, axis=(0, 1)).max() == 0,
+        "The observation never changed.": not any(
+            np.ptp(x, axis=(0, 1)).any() for x in (seen.features, seen.place)
+        ),
         f"No episode ended in {WALK:,} steps. Check `terminated` and `timeout`.": ends == 0,
         "Every reward was the same and no episode terminated, so there may be nothing to learn "
         "from.": np.ptp(steps.reward) == 0 and not steps.terminated.any(),

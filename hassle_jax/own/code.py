@@ -6,10 +6,11 @@ from functools import partial
 from hashlib import sha256
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
-from inspect import ismodule
+from inspect import getsource, ismodule
 from pathlib import Path
 from types import FunctionType
 from typing import Any
+from uuid import uuid4
 
 import jax
 import numpy as np
@@ -17,6 +18,8 @@ import numpy as np
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
 from envs_jax.own.calling import explained
+
+CALLBACK = "python_cpu_callback"  # in the name of the compiled call
 
 
 def find(reference: str, home: Path = Path()) -> Any:
@@ -52,8 +55,13 @@ def instance_of(thing: Any) -> Any:
         return thing()
 
 
-def digest(name: str, function: Callable[..., Any], *arguments: Any, data: Any = ()) -> str:
-    """A hash of what the function computes, with any tables and helpers that it uses."""
+def digest(
+    name: str, owner: Any, function: Callable[..., Any], *arguments: Any, data: Any = ()
+) -> str:
+    """A hash of what the function computes, with any tables and helpers that it uses.
+
+    `owner` is the user's object behind it.
+    """
     with explained(name):
         # A new lambda is traced anew.
         traced = [jax.jit(lambda *x: function(*x)).trace(*arguments) for _ in range(2)]
@@ -63,7 +71,15 @@ def digest(name: str, function: Callable[..., Any], *arguments: Any, data: Any =
             f"{name} is not pure: it does something else each time that it is compiled. Draw "
             "random numbers from the key, and keep what changes in the state, not in self."
         )
-    return digest_of_tables(data, first)
+    return digest_of_tables(data, first + _source_of(owner) if CALLBACK in first else first)
+
+
+def _source_of(owner: Any) -> str:
+    """A trace does not show what a callback into Python does, so its whole file stands in."""
+    try:
+        return getsource(sys.modules[type(owner).__module__])
+    except (OSError, TypeError):  # as in a notebook
+        return uuid4().hex
 
 
 def digest_of_tables(tree: Any, text: str = "") -> str:

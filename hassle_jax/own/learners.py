@@ -35,6 +35,7 @@ class OwnLearner(Learner):
         template = Template(agent)
         build = _ready if hasattr(agent, "build") else OwnAgent.build
         super().__init__(type(agent).__name__, partial(build, template), {OWN: template.settings})
+        self._agent = agent
         self._digests: dict[Any, str] = {}
 
     def preset(self, name: str) -> str:
@@ -47,7 +48,7 @@ class OwnLearner(Learner):
         world = env()
         if (kind := (jax.tree.structure(groups["agent"]), repr(world.spec))) not in self._digests:
             loop = as_32_bit(super().join(groups, world))
-            self._digests[kind] = code.digest(self.name, _round, loop, np.uint32(0))
+            self._digests[kind] = code.digest(self.name, self._agent, _round, loop, np.uint32(0))
         return self._digests[kind]
 
 

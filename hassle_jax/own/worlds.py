@@ -110,7 +110,7 @@ class OwnWorld(World):
         rules = self._rules(groups["env"])
         if (kind := jax.tree.structure(rules)) not in self._digests:
             self._digests[kind] = code.digest(
-                self.name, _reset_and_step, rules, np.zeros(5, np.uint32)
+                self.name, rules.template.original, _reset_and_step, rules, np.zeros(5, np.uint32)
             )
         return self._digests[kind]
 
@@ -124,7 +124,7 @@ class ReadyWorld(World):
             raise InputError(f"{name} should be a pytree. Use jax.tree_util.register_dataclass.")
         with explained(f"{name}.spec"):
             self.gains = tuple(env.spec.feature_groups)
-        self._digest = code.digest(name, _play, env, jax.random.key(0), data=env)
+        self._digest = code.digest(name, env, _play, env, jax.random.key(0), data=env)
         _require_types(name, env)
 
     def build(self, groups: Groups) -> Environment:

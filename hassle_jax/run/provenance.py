@@ -1,7 +1,7 @@
 """Tells whether stored work came from the computation that would be done now.
 
-The hash is of the traced program and of every number that it is given, so nothing that can change
-a curve is left out, whether it is a user's code or this package's.
+The hash is of the traced program and of every number that it is given, so it needs no list of what
+matters, whether in a user's code or in this package's.
 """
 
 from collections.abc import Iterable, Mapping
@@ -58,7 +58,7 @@ def mismatch(stored: Provenance, now: Provenance, own_code: bool) -> str | None:
         return (
             "the computation differs, as hassle-jax" + " or your code" * own_code + " has changed"
         )
-    return "the code of the agent or of the environment differs"
+    return "the code of the agent or of the environment, or JAX's configuration, differs"
 
 
 def short_hash(parts: Iterable[bytes]) -> str:

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 ECHO_SECONDS = 0.1  # `timeout` and the like pass on a signal that we have also had ourselves
@@ -46,7 +46,10 @@ def deferred() -> Iterator[list[int]]:
             received.append(number)
             first = time.monotonic()
             if number == signal.SIGINT:
-                os.write(2, b"\nSaving. A second Ctrl-C stops at once, with the last checkpoint.\n")
+                with suppress(OSError):  # Ctrl-C also ends a `tee` that we write to
+                    os.write(
+                        2, b"\nSaving. A second Ctrl-C stops at once, with the last checkpoint.\n"
+                    )
         elif time.monotonic() > first + ECHO_SECONDS:
             signal.signal(number, usual[number])
             signal.raise_signal(number)

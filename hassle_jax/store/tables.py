@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from itertools import product, repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,7 +74,7 @@ def _write_csv(path: Path, batches: Batches) -> None:
         file.write(",".join(["label", *TYPES]) + "\n")
         for label, columns in batches:
             # `csv` quotes only those line breaks that it ends rows with.
-            quoting = csv.QUOTE_NONNUMERIC if "\r" in label else csv.QUOTE_MINIMAL
+            quoting: Any = csv.QUOTE_NONNUMERIC if "\r" in label else csv.QUOTE_MINIMAL
             writer = csv.writer(file, lineterminator="\n", quoting=quoting)
             cells = (np.where(x == x, x.astype(object), "").tolist() for x in columns.values())
             writer.writerows(zip(repeat(label), *cells))

@@ -161,6 +161,21 @@ def test_large_numbers_that_differ_have_different_tiles(walked, later):
     assert (first != second).all()
 
 
+def test_integers_that_span_too_much_for_a_float_have_different_places():
+    world = hassle_jax.adapt(alternating(*np.int32([0, 2**30])))
+    numbers = np.int32([0, 1, 2**30, 2**30 + 1])
+    places = [float(world.build(world.groups).sense(x).place[0]) for x in numbers]
+    assert (len(set(places)), places[3] - places[2]) == (4, 1)
+
+
+def test_a_key_may_be_a_field():
+    @dataclass
+    class Keyed(Line):
+        key: object = None
+
+    assert "key" not in dict(Template(Keyed(key=jax.random.key(0))).settings)
+
+
 def test_rewards_that_overflow_are_refused():
     with pytest.raises(InputError, match="NaN or infinity"):
         hassle_jax.train("linear", env=alternating(0, 1, reward=3e38), **QUICK)

@@ -104,6 +104,13 @@ def test_signals_and_a_second_writer(study, start, tmp_path):
     assert_whole(study, tmp_path)
 
 
+def test_ctrl_c_saves_although_it_has_ended_the_reader_of_the_log(start, tmp_path):
+    await_checkpoint(tmp_path, child := start("--steps", "1000M", "--eval-every", "500M"))
+    child.stderr.close()
+    child.send_signal(signal.SIGINT)
+    assert child.wait(timeout=300) == 130
+
+
 def test_two_processes_stop_together_and_finish_what_one_began(study, start, tmp_path):
     await_checkpoint(tmp_path, alone := start())
     alone.kill()

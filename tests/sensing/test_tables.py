@@ -310,6 +310,20 @@ def test_stacked_grids_are_not_taken_for_wafers(file, text):
         read_wafers(file(text))
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_lots_are_not_taken_for_grids(file, named):
+    lots = [f"L{i}," * named + "1,0,1,1\n" for i in range(4)]
+    text = "batch," * named + "a,b,c,d\n" + ("" if named else "\n").join(25 * x for x in lots)
+    assert read_wafers(file(text)).results.shape == (100, 4)
+
+
+@pytest.mark.parametrize("result", ["37", "high"])
+def test_a_note_of_two_lines_may_be_full_of_commas(result):
+    rows = f"{result},yes,x\n{result},no,x\n" * 5
+    note = f'{result},no,"cough, fever\nrash, itch, pain"\n'
+    assert len(parse_table(f"t,ill,note\n{rows}{note}{rows}", "notes").rows) == 22
+
+
 @pytest.mark.parametrize("ending", ["\n", "\n\n"])
 def test_rows_without_names_or_positions_are_wafers(file, ending):
     results = synthetic_wafers(60, radius=2).results

@@ -73,6 +73,27 @@ def test_a_change_to_this_package_counts_if_it_changes_the_computation(
     assert later.curves.reward.sum() == first.curves.reward.sum() + 400
 
 
+CALLING_BACK = """
+import jax, numpy as np
+from toys import Line
+
+class Paid(Line):
+    def step(self, x, action, key):
+        x, seen, _, end = super().step(x, action, key)
+        pay = jax.pure_callback(lambda: np.float32({pay}), jax.ShapeDtypeStruct((), "float32"))
+        return x, seen, pay, end
+"""
+
+
+def test_a_change_behind_a_callback_is_noticed(tmp_path):
+    runs = []
+    for pay in 1, 1, 50:
+        (tmp_path / "paid.py").write_text(CALLING_BACK.format(pay=pay))
+        runs.append(hassle_jax.train(Q, env=f"{tmp_path}/paid.py:Paid", under=tmp_path, **BRIEF))
+    assert runs[0].folder == runs[1].folder != runs[2].folder
+    assert runs[2].curves.reward.sum() == 50 * 400
+
+
 def anew(function):
     """JAX would remember how it has traced the function."""
     return wraps(function)(lambda *arguments: function(*arguments))
