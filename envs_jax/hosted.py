@@ -15,7 +15,6 @@ from typing import IO, Any
 
 import jax
 import numpy as np
-from jax.sharding import SingleDeviceSharding
 
 from envs_jax.devices import host
 
@@ -35,8 +34,8 @@ class Hosted:
             return self._ask(number, argument)
         if number not in self._compiled:
             with jax.default_device(host()):
-                pinned = jax.jit(self.functions[number], out_shardings=SingleDeviceSharding(host()))
-                self._compiled[number] = pinned.lower(argument).compile()
+                function = jax.jit(self.functions[number])
+                self._compiled[number] = function.lower(jax.device_put(argument, host())).compile()
         return np.asarray(self._compiled[number](argument))
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """A schedule compiled for loops that differ only in their traced numbers."""
 
 import math
+import os
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -252,7 +253,8 @@ def cached_on_disk() -> Iterator[None]:
 @contextmanager
 def without_xla_log() -> Iterator[None]:
     """LLVM would print its own error for a loop that is then compiled in the other way."""
-    if jax.config.values["jax_logging_level"] not in (None, "NOTSET"):
+    chosen = jax.config.values["jax_logging_level"] not in (None, "NOTSET")
+    if chosen or os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "1":  # JAX's own default
         yield
         return
     try:

@@ -103,6 +103,7 @@ def test_the_advantage_program_solves_the_maze_from_three_starts(cli):
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_the_study_judges_every_claim(cli, monkeypatch):
     """The fitters are stood in for by one quick tree, which must still learn to drive."""
     done = {

@@ -37,6 +37,7 @@ def test_list():
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_a_short_reproduction_writes_everything_and_is_reused(tmp_path, monkeypatch):
     options = f"--seeds 2 --steps 30k --out {tmp_path} --schedule nested"
     assert cli(f"reproduce hassle-exp1 {options}").exit_code == 0

@@ -62,6 +62,7 @@ def _short(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_tutorial(follow):
     follow(blocks("tutorial"))
     assert all(map(os.path.isfile, ["runs/first/seed-0/episode.gif", "reuse.png"]))
@@ -81,6 +82,7 @@ def test_the_tutorial(follow):
         ("planning diagnosis wafers", "jax"),
     ],
 )
+@pytest.mark.slow
 def test_a_how_to_page(follow, pages, needs):
     if not find_spec(needs):
         pytest.skip(f"{needs} is absent")

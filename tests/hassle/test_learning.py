@@ -46,7 +46,7 @@ def test_the_paper_preset_holds_every_stated_parameter():
 
 @pytest.mark.parametrize(
     ("preset", "steps", "limit"),
-    [pytest.param("paper", 9_000_000, 200, marks=pytest.mark.long), ("fitted", 3_000_000, 150)],
+    [pytest.param("paper", 9_000_000, 200, marks=pytest.mark.slow), ("fitted", 3_000_000, 150)],
 )
 def test_the_lstm_learns_the_aliased_office(preset, steps, limit):
     options = {"env": "office-aliased", "preset": preset, "steps": steps, "every": steps // 6}

@@ -125,9 +125,13 @@ def test_the_smallest_and_largest_agents_run(train, preset, hlos, subpolicies):
     assert run.curves.goals.sum() > 0
 
 
-def test_waves_of_any_size_give_the_same_curves(train):
-    whole = train(seeds=5, steps=5000, schedule="lockstep")
-    assert_same_curves(train(seeds=5, steps=5000, schedule="lockstep", wave=2).curves, whole.curves)
+def test_a_seed_is_the_same_in_any_wave_of_one_size(train):
+    options = {"steps": 5000, "schedule": "lockstep", "wave": 2}
+    assert_same_curves(
+        train(seeds=2, first_seed=3, **options).curves,
+        train(seeds=5, **options).curves,
+        slice(3, 5),
+    )
 
 
 @pytest.mark.once

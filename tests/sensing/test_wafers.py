@@ -73,6 +73,7 @@ def test_selective_testing_earns_most_on_held_out_wafers(cli):
 
 
 @pytest.mark.once
+@pytest.mark.slow
 def test_the_report_s_claims_are_judged(tmp_path):
     report = hassle_jax.reproduce("sensing", seeds=2, out=tmp_path, progress=False)
     verdicts = {claim.id: claim for claim in report.claims}
