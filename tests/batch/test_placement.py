@@ -21,7 +21,8 @@ def watch(module, name, find):
         return real(*arguments, **options)
     setattr(module, name, watched)
 
-watch(compiler, "compile_or_get_cached", lambda _, __, devices, *a, **k: devices.flat)
+listed = lambda *arguments: next(x for x in arguments if type(x).__name__ == "DeviceList")
+watch(compiler, "compile_or_get_cached", listed)
 watch(pxla, "batched_device_put", lambda _, __, ___, devices, *a, **k: devices)
 
 import hassle_jax

@@ -210,9 +210,9 @@ def test_nothing_is_compiled_for_a_device_that_was_not_chosen():
         import jax, hassle_jax
         from jax._src import compiler
 
-        def watched(backend, module, devices, *rest, usual=compiler.compile_or_get_cached, **more):
-            print(*{device.id for device in devices.flat})
-            return usual(backend, module, devices, *rest, **more)
+        def watched(*arguments, usual=compiler.compile_or_get_cached):
+            print(*(d.id for x in arguments if type(x).__name__ == "DeviceList" for d in x))
+            return usual(*arguments)
 
         compiler.compile_or_get_cached = watched
         options = {"steps": 10, "device": "cpu:1", "progress": False}

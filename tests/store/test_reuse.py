@@ -8,10 +8,12 @@ import jax
 import pytest
 
 import hassle_jax
+from envs_jax.compiling import as_one_function
 from hassle_jax import InputError
 from hassle_jax.report import files as report_files
 from hassle_jax.run import programs, provenance
 from hassle_jax.run.loop import Loop
+from hassle_jax.run.nested import advance
 from hassle_jax.store import finished
 from helpers import assert_same_run, contents
 from toys import Line, Q
@@ -60,10 +62,11 @@ def test_a_change_to_this_package_counts_if_it_changes_the_computation(
     tmp_path, monkeypatch, capsys, schedule
 ):
     options = BRIEF | {"env": "two-rooms", "schedule": schedule, "under": tmp_path}
+    monkeypatch.setattr(jax, "jit", lambda f, usual=jax.jit, **k: usual(anew(f), **k))
+    monkeypatch.setattr(programs, "_ADVANCE_WHOLE", lambda *x: as_one_function(anew(advance))(*x))
+    monkeypatch.setattr(programs, "_sharded", programs._sharded.__wrapped__)
     first = hassle_jax.train("q", **options)
     monkeypatch.setattr(provenance, "_source", lambda: "a later version")
-    monkeypatch.setattr(jax, "jit", lambda f, usual=jax.jit, **k: usual(anew(f), **k))
-    monkeypatch.setattr(programs, "_sharded", programs._sharded.__wrapped__)
     assert hassle_jax.train("q", **options).folder == first.folder
     assert "holds this run already" in capsys.readouterr().err
     step = Loop.step
