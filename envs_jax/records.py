@@ -64,6 +64,8 @@ def require_no_swallowed_rows(
 
     It differs from a note of several lines in that its later lines would fit the table's columns.
     """
+    if not any(x.spanned for x in records):
+        return
     sample = islice((x.cells for x in records[1:] if len(x.cells) == width and not x.spanned), 200)
     columns = list(zip(*sample, strict=True))
     # Free text says nothing of what belongs in its column.

@@ -1,6 +1,5 @@
 """The calls behind the commands."""
 
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from envs_jax.office import OfficeMap
 from envs_jax.office.maps import Goal
 from hassle_jax.catalog import choose_learner, choose_world
 from hassle_jax.own.learners import require_presets
+from hassle_jax.progress import say
 from hassle_jax.run.config import Config
 from hassle_jax.run.extent import Extent
 from hassle_jax.run.placement import Placement
@@ -86,7 +86,7 @@ def merge(folders: Iterable[str | Path], out: str | Path) -> Run | Sweep:
     configs = [run.config for run in runs]
     with folder.claim(path, configs):
         if folder.holds(path, configs):
-            print(f"{path} holds these runs already. Delete it to merge again.", file=sys.stderr)
+            say(f"{path} holds these runs already. Delete it to merge again.")
         else:
             finished.save(runs, path)
             complete(runs, path)

@@ -1,6 +1,5 @@
 """Runs an experiment, and writes its figures and its report."""
 
-import sys
 from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +11,7 @@ from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
 from hassle_jax.catalog import choose_learner, choose_world
 from hassle_jax.experiment import Experiment, Learner, experiments
-from hassle_jax.progress import progress_bar
+from hassle_jax.progress import progress_bar, say
 from hassle_jax.report import style
 from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.report.claims import Finding, judge, weigh
@@ -110,7 +109,7 @@ def _train(
     runs: dict[str, list[Run]] = {}
     for key, learner in x.runs.items():
         if progress:
-            print(f"{name}: {learner.name}", file=sys.stderr)
+            say(f"{name}: {learner.name}")
         configs = _configs(learner, x, given, placement)
         old = runs[learner.start_from][0] if learner.start_from else None
         configs = [heir(c, old.config, "subpolicies") for c in configs] if old else configs

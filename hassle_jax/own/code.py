@@ -18,6 +18,7 @@ import numpy as np
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
 from envs_jax.own.calling import explained
+from hassle_jax.run.provenance import short_hash
 
 CALLBACK = "python_cpu_callback"  # in the name of the compiled call
 
@@ -84,7 +85,7 @@ def _source_of(owner: Any) -> str:
 
 def digest_of_tables(tree: Any, text: str = "") -> str:
     tables = (np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(tree))
-    return sha256(b"".join([text.encode(), *tables])).hexdigest()[:16]
+    return short_hash([text.encode(), *tables])
 
 
 def _run(path: Path) -> Any:

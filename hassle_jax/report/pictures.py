@@ -1,6 +1,5 @@
 """Draws the figures that an experiment names."""
 
-import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from matplotlib.figure import Figure
 from envs_jax.office import Office
 from hassle_jax import peer
 from hassle_jax.experiment import Experiment, Picture
+from hassle_jax.progress import say
 from hassle_jax.report import race, readings, returns, statistics, style
 from hassle_jax.report.behaviour import Behaviour
 from hassle_jax.report.comparison import Line, compare, numbers
@@ -74,15 +74,13 @@ def _peers(s: peer.PqnSettings, like: Run, path: Path, progress: bool) -> list[r
         with files.reading(file, "Delete it, and it is trained again."):
             run = peer.PeerRun.model_validate_json(file.read_bytes())
         if (run.settings, run.beside) == (s, beside):
-            print(f"{file} holds PQN's run already. Delete it to train again.", file=sys.stderr)
+            say(f"{file} holds PQN's run already. Delete it to train again.")
             return [race.Racer.of_peer(run)]
     if not peer.available():
-        print(
-            "PQN is left out. For it, install hassle-jax with the extra `bench`.", file=sys.stderr
-        )
+        say("PQN is left out. For it, install hassle-jax with the extra `bench`.")
         return []
     if progress:
-        print("Training PQN, which shows no progress.", file=sys.stderr)
+        say("Training PQN, which shows no progress.")
     env = config.build().env
     assert isinstance(env, Office)
     run = peer.train(env, s, config.seed_range, config.steps, len(config.stops))

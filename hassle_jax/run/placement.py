@@ -1,7 +1,6 @@
 """Where and how seeds run: the devices, the cores and the schedule."""
 
 import os
-import sys
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import jax
 
 from envs_jax.errors import InputError
 from envs_jax.overrides import look_up
+from hassle_jax.progress import say
 from hassle_jax.run.team import share_of
 
 
@@ -54,7 +54,7 @@ class Placement(NamedTuple):
 @cache
 def _note(text: str) -> None:
     """No error, as one command should serve a laptop and a GPU, and no result depends on it."""
-    print(text, file=sys.stderr)
+    say(text)
 
 
 def _find(name: str) -> tuple[Any, ...]:

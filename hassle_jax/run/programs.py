@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property, lru_cache
@@ -18,6 +17,7 @@ from platformdirs import user_cache_path
 
 from envs_jax.compiling import as_one_function
 from envs_jax.own.calling import explained
+from hassle_jax.progress import say
 from hassle_jax.run import lockstep, nested
 from hassle_jax.run.lockstep import Batch
 from hassle_jax.run.loop import Loop, State
@@ -117,7 +117,7 @@ class Nested(Program):
         except jax.errors.JaxRuntimeError as error:
             if not re.match("UNIMPLEMENTED|INTERNAL", str(error)):
                 raise
-            print(OP_BY_OP, file=sys.stderr)
+            say(OP_BY_OP)
             advance = jax.jit(nested.advance, donate_argnums=1)
             with explained("Compiling the agent and its environment"):
                 self._compile(*self._lower(jax.jit(nested.init), advance))

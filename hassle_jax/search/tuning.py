@@ -1,7 +1,6 @@
 """Searches settings with CMA-ES, and judges the result on seeds that the search never saw."""
 
 import json
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from cmaes import CMA
 from envs_jax.errors import InputError
 from hassle_jax import experiment
 from hassle_jax.own import code
+from hassle_jax.progress import say
 from hassle_jax.report import statistics
 from hassle_jax.report.scales import Scale
 from hassle_jax.report.table import summary_table
@@ -140,7 +140,7 @@ def _search(
         optimizer.tell(list(zip(positions, costs[-1], strict=True)))
         if progress:
             news = _standings(np.percentile(costs[-1], [0, 50]), scale, done[0], study)
-            print(f"Generation {generation + 1} of {study.generations}: {news}", file=sys.stderr)
+            say(f"Generation {generation + 1} of {study.generations}: {news}")
     tuned = settings(optimizer.mean)
     after = [_named(config, "result", tuned) for config in distinct(space.configs(tuned, final))]
     held_out = Sweep(run(before + after, f"held-out-after-{study.generations:03}", True))

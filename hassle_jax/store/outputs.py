@@ -6,13 +6,13 @@ or was edited by one, and is renamed before its name is used again.
 
 import filecmp
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import file_digest, sha256
 from itertools import count
 from pathlib import Path
 
+from hassle_jax.progress import say
 from hassle_jax.store.files import WRITTEN, replacing
 
 
@@ -55,7 +55,7 @@ def vacate(path: Path) -> None:
 def _set_aside(path: Path) -> None:
     names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
     kept = path.rename(next(name for name in names if not os.path.lexists(name)))
-    print(f"{path} may hold work of yours, so it is kept as {kept.name}.", file=sys.stderr)
+    say(f"{path} may hold work of yours, so it is kept as {kept.name}.")
 
 
 def _is_ours(path: Path) -> bool:

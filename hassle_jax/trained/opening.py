@@ -1,6 +1,5 @@
 """Finds the run, and the seed, that a user means."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from envs_jax.errors import InputError
 from hassle_jax.maxq.learner import MaxqLearner
+from hassle_jax.progress import say
 from hassle_jax.report import statistics
 from hassle_jax.report.scales import Scale, median_row
 from hassle_jax.report.sources import find_label
@@ -36,7 +36,7 @@ def open_run(source: Source, label: str | None = None, env: Any = None, agent: A
         raise InputError("This run was loaded without its state. Leave out state=False.")
     config = run.config.given(env, agent)
     if env is not None and config.world.code(config.groups) != config.code["env"]:
-        print(f"Since this run, the code of {config.env} or JAX has changed.", file=sys.stderr)
+        say(f"Since this run, the code of {config.env} or JAX has changed.")
     learner = config.learner if agent is not None else None
     if isinstance(learner, MaxqLearner):
         try:

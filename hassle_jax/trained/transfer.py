@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Mapping
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from hassle_jax.run.extent import Extent
 from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import QUICK_COMPILE, as_32_bit
+from hassle_jax.run.provenance import short_hash
 from hassle_jax.run.results import Run
 from hassle_jax.run.states import from_arrays, to_arrays
 from hassle_jax.store import folder
@@ -145,7 +145,7 @@ def heir(config: Config, before: Config, keep: str) -> Config:
     identity = as_in_format(before.identity, 3)  # so that a stored transfer keeps its origin
     program = [before.program["hash"]] if before.program else []
     facts = json.dumps([identity, before.map, before.steps, *program], sort_keys=True)
-    origin = {"run": sha256(facts.encode()).hexdigest()[:16], "keep": keep}
+    origin = {"run": short_hash([facts.encode()]), "keep": keep}
     config = config.model_copy(update={"origin": origin})
     by_name = keep == "subpolicies" and isinstance(config.learner, MaxqLearner)
     return config if keep == "none" or by_name else config.carried_over(before)

@@ -42,6 +42,12 @@ few = {"explore.rounds": 1, "explore.episodes": 4, "fitter.steps": 2}
 repr(hassle_jax.fit_values("mountain-car", "network", settings=few, device="cpu:1"))
 check("fit_values", 1)
 
+options = {"steps": 10, "device": "cpu:1", "progress": False}
+hassle_jax.evaluate(hassle_jax.train("linear", **options), **options)
+hassle_jax.sweep({"agent": "q", "env": "taxi", "schedule": "lockstep"}, **options)
+check("training", 1)
+assert {x.device.id for x in jax.live_arrays() if x.committed} <= {1}
+
 from envs_jax.hosted import Hosted
 
 with jax.default_device(jax.devices()[1]):

@@ -193,7 +193,9 @@ def test_ablations_set_learners_against_cases_and_a_peer(tmp_path, monkeypatch, 
     stored = peer.PeerRun(settings=small.pqn, goals=goals, **made_up)
     stored.beside = hassle_jax.load(tmp_path / "runs/race").config.program["hash"]
     (tmp_path / "runs/pqn.json").write_text(stored.model_dump_json())
-    assert "holds PQN's run already" in cli(command).stderr
+    again = cli(command)
+    assert again.exit_code == 0
+    assert "holds PQN's run already" in again.stderr
     assert "| PQN (rejax 0) | 12,000 steps, 30 s |" in (tmp_path / "report.md").read_text()
 
 

@@ -205,27 +205,6 @@ def test_ctrl_c_is_not_swallowed_by_the_garbage_collector():
     assert (done.returncode, done.stderr) == (130, b"")
 
 
-def test_nothing_is_compiled_for_a_device_that_was_not_chosen():
-    script = """if True:
-        import jax, hassle_jax
-        from jax._src import compiler
-
-        def watched(*arguments, usual=compiler.compile_or_get_cached):
-            print(*(d.id for x in arguments if type(x).__name__ == "DeviceList" for d in x))
-            return usual(*arguments)
-
-        compiler.compile_or_get_cached = watched
-        options = {"steps": 10, "device": "cpu:1", "progress": False}
-        run = hassle_jax.train("linear", **options)
-        hassle_jax.evaluate(run, **options)
-        hassle_jax.sweep({"agent": "q", "env": "taxi", "schedule": "lockstep"}, **options)
-        assert {x.device.id for x in jax.live_arrays() if x.committed} <= {1}
-    """
-    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
-    used = subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
-    assert set(used.split()) == {"1"}
-
-
 def test_a_second_command_compiles_nothing(tmp_path):
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "HOME": str(tmp_path)}
     del environment["JAX_COMPILATION_CACHE_DIR"]

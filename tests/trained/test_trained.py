@@ -8,6 +8,7 @@ import hassle_jax
 from hassle_jax import InputError
 from hassle_jax.report.arrows import arrows, attempts
 from hassle_jax.report.scene import watch
+from hassle_jax.store.files import WRITTEN
 from helpers import assert_same_run, contents
 from toys import Line
 
@@ -98,7 +99,7 @@ def test_bad_input(run, cli, tmp_path, command, message):
 
 def test_show(run, cli, tmp_path):
     assert "specialist" in cli(f"show {run.folder} --seed 1 --out .").stdout
-    assert {x.name for x in tmp_path.glob("[!.]*")} == {
+    assert set(contents(tmp_path)) - {WRITTEN} == {
         "episode.gif",
         "policy.png",
         "specialists.csv",
