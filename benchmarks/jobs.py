@@ -12,7 +12,7 @@ import numpy as np
 import hassle_jax
 from envs_jax.noise import Sampler, below
 from envs_jax.office import Office
-from hassle_jax.run.extent import Extent
+from hassle_jax.common.extent import Extent
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
@@ -21,29 +21,29 @@ from hassle_jax.run.runner import Runner
 class Wanderer(NamedTuple):
     """Acts at random, and adds up what it observes so that the compiler cannot drop the sensors."""
 
-    open_noise = Sampler(0, lambda words: None)
+    option_noise = Sampler(0, lambda words: None)
     step_noise = Sampler(1, lambda words: below(words[0], 3))
 
     def init(self, key):
         return None, (jnp.zeros(16), jnp.zeros(4))
 
-    def begin_episode(self, work, observation):
-        return work[0] + observation.features, work[1] + observation.place
+    def begin_episode(self, carry, observation):
+        return carry[0] + observation.features, carry[1] + observation.place
 
-    def open(self, memory, work, time, noise):
-        return work
+    def begin_option(self, params, carry, time, noise):
+        return carry
 
-    def act(self, work, noise):
+    def act(self, carry, noise):
         return noise
 
-    def learn(self, work, action, outcome, noise):
-        return self.begin_episode(work, outcome.observation), jnp.bool(False)
+    def learn(self, carry, action, outcome, noise):
+        return self.begin_episode(carry, outcome.observation), jnp.bool(False)
 
-    def store(self, work):
-        return work
+    def store(self, carry):
+        return carry
 
-    def close(self, memory, work, ended):
-        return memory
+    def end_option(self, params, carry, ended):
+        return params
 
 
 def train(agent: str, seeds: int, steps: int, **placement) -> dict:

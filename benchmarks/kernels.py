@@ -73,7 +73,7 @@ def _compiled() -> str:
 
     study = SweepFile(preset="paper")
     loop = programs.as_32_bit(sweep_configs(study, study.extent())[0].build())
-    batch = lockstep.Batch(loop, jax.tree.map(lambda _: None, loop))
+    batch = lockstep.Loops(loop, jax.tree.map(lambda _: None, loop))
     (gpu,) = topologies.get_topology_desc("", "cuda", target_config=H100, topology="1x1x1").devices
     seeds = jax.ShapeDtypeStruct(
         (LANES,), np.uint32, sharding=jax.sharding.SingleDeviceSharding(gpu)

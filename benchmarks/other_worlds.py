@@ -12,8 +12,8 @@ from measuring import Unavailable, child, job, medians, table
 
 import hassle_jax
 from envs_jax.office import find_map, lay_out
-from hassle_jax.report import statistics
-from hassle_jax.report.scales import Scale
+from hassle_jax.analysis import statistics
+from hassle_jax.analysis.scales import Scale
 
 DOCS = Path(__file__).parents[1] / "docs"
 REPORTED = {"first_seed": 10_000, "device": "cpu", "progress": False}

@@ -9,7 +9,7 @@ import numpy as np
 from cmaes import CMA
 
 from envs_jax.office import Office
-from hassle_jax import peer
+from hassle_jax.papers import peer
 from hassle_jax.run.placement import usable_cores
 
 STEPS, POPULATION, GENERATIONS, FIRST_SEED = 1_200_000, 10, 8, 1_000_000

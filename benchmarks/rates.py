@@ -8,7 +8,7 @@ import yardstick
 from measuring import Unavailable, job, medians, table
 
 import hassle_jax
-from hassle_jax.catalog import AGENTS
+from hassle_jax.registry.catalog import AGENTS
 
 SEEDS, STEPS = 10, 1_500_000
 

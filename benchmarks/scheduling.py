@@ -14,7 +14,7 @@ import numpy as np
 from measuring import Unavailable, child, table
 
 import hassle_jax
-from envs_jax.compiling import as_one_function
+from envs_jax._xla.compiling import as_one_function
 from envs_jax.scheduling import Project, format_project, random_project, read_project, violations
 from envs_jax.scheduling.jobs import Jobs, all_starts
 from envs_jax.scheduling.packing import pack

@@ -4,9 +4,9 @@ import numpy as np
 from measuring import table
 
 from envs_jax.tmaze import TMaze
+from hassle_jax.common.extent import Extent
 from hassle_jax.flat.agent import Flat
 from hassle_jax.flat.presets import T_MAZE
-from hassle_jax.run.extent import Extent
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner

@@ -8,10 +8,10 @@ from pathlib import Path
 import hassle_jax
 from envs_jax import finite, office, paths, scheduling, sensing
 from hassle_jax import maxq
+from hassle_jax.analysis.summary import Summary
 from hassle_jax.batch.fitting import Fitted
 from hassle_jax.batch.scheduling.scheduling import Schedule
 from hassle_jax.batch.scheduling.training import TrainedGuide
-from hassle_jax.report.summary import Summary
 from hassle_jax.sensing.comdp.planning import Plan
 from hassle_jax.sensing.diagnosis.diagnosing import Diagnosis
 from hassle_jax.sensing.diagnosis.strategies import Strategy

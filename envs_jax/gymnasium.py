@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.arrays import read, write
-from envs_jax.compiling import as_one_function
+from envs_jax._xla.arrays import read, write
+from envs_jax._xla.compiling import as_one_function
 from envs_jax.hosted import Hosted
 from envs_jax.interface import Observation, Outcome
 from envs_jax.office import Office, OfficeMap, find_map, lay_out

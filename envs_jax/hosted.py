@@ -16,7 +16,7 @@ from typing import IO, Any
 import jax
 import numpy as np
 
-from envs_jax.devices import host
+from envs_jax._xla.devices import host
 
 _forks = 0  # between the process that imported this module and the present one
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, below
 

@@ -4,23 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from envs_jax.errors import InputError
-    from hassle_jax.api import merge, train
+    from envs_jax._config.errors import InputError
+    from hassle_jax.analysis.inspection import inspect_map
+    from hassle_jax.analysis.summary import summarize
+    from hassle_jax.analysis.table import probability_better
     from hassle_jax.batch.fitting import fit_values
     from hassle_jax.batch.scheduling.scheduling import schedule
     from hassle_jax.batch.scheduling.training import train_guide
-    from hassle_jax.experiment import experiments
-    from hassle_jax.inspection import inspect_map
-    from hassle_jax.maxq.survey import survey
-    from hassle_jax.own.checks import check_agent, check_env
-    from hassle_jax.own.worlds import adapt
-    from hassle_jax.report.curve import plot
-    from hassle_jax.report.landscape import plot_settings
-    from hassle_jax.report.sources import frame
-    from hassle_jax.report.summary import summarize
-    from hassle_jax.report.table import probability_better, summary_table
-    from hassle_jax.reproduction import reproduce
-    from hassle_jax.run.results import Run, Sweep
+    from hassle_jax.common.results import Run, Sweep
+    from hassle_jax.papers.experiment import experiments
+    from hassle_jax.papers.reproduction import reproduce
+    from hassle_jax.plots.curve import plot
+    from hassle_jax.plots.landscape import plot_settings
+    from hassle_jax.plots.tables import frame, summary_table
+    from hassle_jax.registry.own_worlds import adapt
+    from hassle_jax.registry.survey import survey
     from hassle_jax.search.sweeping import dry_run, sweep
     from hassle_jax.search.tuning import tune
     from hassle_jax.sensing.comdp.planning import plan
@@ -32,6 +30,8 @@ if TYPE_CHECKING:
     from hassle_jax.trained.player import load_agent
     from hassle_jax.trained.showing import show
     from hassle_jax.trained.transfer import transfer
+    from hassle_jax.training.api import merge, train
+    from hassle_jax.training.checks import check_agent, check_env
 
 __version__ = "0.1.0"
 __all__ = [
@@ -72,35 +72,35 @@ __all__ = [
 
 # Imported on first use, so that `hassle-jax --help` does not wait for JAX.
 _HOMES = {
-    "InputError": "envs_jax.errors",
-    "Run": "hassle_jax.run.results",
-    "Sweep": "hassle_jax.run.results",
-    "adapt": "hassle_jax.own.worlds",
-    "check_agent": "hassle_jax.own.checks",
-    "check_env": "hassle_jax.own.checks",
+    "InputError": "envs_jax._config.errors",
+    "Run": "hassle_jax.common.results",
+    "Sweep": "hassle_jax.common.results",
+    "adapt": "hassle_jax.registry.own_worlds",
+    "check_agent": "hassle_jax.training.checks",
+    "check_env": "hassle_jax.training.checks",
     "diagnose": "hassle_jax.sensing.diagnosis.diagnosing",
     "dry_run": "hassle_jax.search.sweeping",
     "evaluate": "hassle_jax.trained.evaluation",
-    "experiments": "hassle_jax.experiment",
+    "experiments": "hassle_jax.papers.experiment",
     "fit_values": "hassle_jax.batch.fitting",
-    "frame": "hassle_jax.report.sources",
-    "inspect_map": "hassle_jax.inspection",
+    "frame": "hassle_jax.plots.tables",
+    "inspect_map": "hassle_jax.analysis.inspection",
     "load": "hassle_jax.store.finished",
     "load_agent": "hassle_jax.trained.player",
-    "merge": "hassle_jax.api",
+    "merge": "hassle_jax.training.api",
     "plan": "hassle_jax.sensing.comdp.planning",
-    "plot": "hassle_jax.report.curve",
-    "plot_settings": "hassle_jax.report.landscape",
-    "probability_better": "hassle_jax.report.table",
-    "reproduce": "hassle_jax.reproduction",
+    "plot": "hassle_jax.plots.curve",
+    "plot_settings": "hassle_jax.plots.landscape",
+    "probability_better": "hassle_jax.analysis.table",
+    "reproduce": "hassle_jax.papers.reproduction",
     "schedule": "hassle_jax.batch.scheduling.scheduling",
     "screen_wafers": "hassle_jax.sensing.wafer.inspecting",
     "show": "hassle_jax.trained.showing",
-    "summarize": "hassle_jax.report.summary",
-    "summary_table": "hassle_jax.report.table",
-    "survey": "hassle_jax.maxq.survey",
+    "summarize": "hassle_jax.analysis.summary",
+    "summary_table": "hassle_jax.plots.tables",
+    "survey": "hassle_jax.registry.survey",
     "sweep": "hassle_jax.search.sweeping",
-    "train": "hassle_jax.api",
+    "train": "hassle_jax.training.api",
     "train_guide": "hassle_jax.batch.scheduling.training",
     "transfer": "hassle_jax.trained.transfer",
     "troubleshoot": "hassle_jax.sensing.diagnosis.strategies",

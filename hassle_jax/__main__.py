@@ -1,6 +1,6 @@
 """Starts the `hassle-jax` command."""
 
-from hassle_jax.run.signals import quit_on_interrupt
+from hassle_jax.training.signals import quit_on_interrupt
 
 
 def run() -> None:

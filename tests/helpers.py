@@ -4,9 +4,9 @@ import jax
 import numpy as np
 
 from envs_jax.office import Office, OfficeSettings, lay_out, parse_map
-from hassle_jax.run.extent import Extent
+from hassle_jax.common.extent import Extent
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.randomness import OPEN, RESET, Clock
+from hassle_jax.run.randomness import OPTION, RESET, Clock
 from hassle_jax.run.runner import Runner
 
 TWO_ROOMS = """\
@@ -102,5 +102,5 @@ class Noise:
             return lambda t: jax.tree.map(lambda x: x.take(t, axis).tolist(), tree)
 
         self.reset = by_step(table(loop.env.reset_noise, RESET), 0)
-        self.open = by_step(table(loop.agent.open_noise, OPEN), 0)
+        self.open = by_step(table(loop.agent.option_noise, OPTION), 0)
         self.step = by_step(loop.noise(clock, np.int32(0), steps), -1)

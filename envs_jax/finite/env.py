@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from envs_jax.finite.mdp import Mdp
 from envs_jax.finite.variables import count, strides
 from envs_jax.interface import Observation, Outcome, Spec

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.finite.variables import Variables, count, describe
 from envs_jax.own.calling import explained
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from envs_jax._config.overrides import override
+from envs_jax._config.settings import STATIC, Count, Fraction, Settings
 from envs_jax.finite.mdp import Mdp
-from envs_jax.overrides import override
-from envs_jax.settings import STATIC, Count, Fraction, Settings
 
 SOUTH, NORTH, EAST, WEST, PICKUP, PUTDOWN, FILLUP = range(7)
 MOVES = {SOUTH: (1, 0), NORTH: (-1, 0), EAST: (0, 1), WEST: (0, -1)}

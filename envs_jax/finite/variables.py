@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 
 MAX_STATES = 1_000_000
 Variables = Mapping[str, int]  # each takes the values from 0 to one less; the last counts fastest

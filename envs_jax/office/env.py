@@ -10,14 +10,14 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import join, read, select
+from envs_jax._config.overrides import override
+from envs_jax._config.settings import STATIC, Count, Fraction, NonNegative, Real, Settings
+from envs_jax._xla.arrays import join, read, select
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, below, mishap, normal_pairs
 from envs_jax.office.layout import GOAL_CELL, Layout, lay_out
 from envs_jax.office.maps import MAX_SIDE, OfficeMap, paper_map
 from envs_jax.office.sight import View, sighted
-from envs_jax.overrides import override
-from envs_jax.settings import STATIC, Count, Fraction, NonNegative, Real, Settings
 
 FORWARD, LEFT, RIGHT = range(3)
 NO_SLIP = 4

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.office.layout import Layout
 
 GOAL_STATES = 4  # the goal cell's four headings come first; they count as one state

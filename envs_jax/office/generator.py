@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.office.maps import DOOR, FLOOR, GOAL, WALL, OfficeMap
 
 SHAPES = "straight", "L", "T"

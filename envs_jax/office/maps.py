@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._io.text import read_text
 from envs_jax.office import movingai
-from envs_jax.text import read_text
 
 WALL, FLOOR, DOOR, GOAL = b"#.DG"
 MAX_CELLS, MAX_SIDE = 1024**2, 4096

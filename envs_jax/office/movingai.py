@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 
 # Ground and swamp can be walked on. Trees, water and what is out of bounds cannot.
 CELLS = str.maketrans(".GgSs@OoTtWw", ".....#######")

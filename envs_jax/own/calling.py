@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.noise import Sampler
 
 KEY_WORDS = Sampler(2, lambda words: words)
@@ -76,7 +76,7 @@ def scalar(value: Any, what: str, kinds: str, words: str) -> Array:
     return value.reshape(())
 
 
-class Mould:
+class StateTypes:
     """The types of a state. A loop needs them fixed, yet users' `0` becomes a float in a step."""
 
     def __init__(self, first: Any, later: Any, names: tuple[str, str]) -> None:
@@ -113,7 +113,7 @@ class Mould:
         )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Mould) and self._flat() == other._flat()
+        return isinstance(other, StateTypes) and self._flat() == other._flat()
 
     def __hash__(self) -> int:
         return hash(self._flat())

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.arrays import select
-from envs_jax.devices import host
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._xla.arrays import select
+from envs_jax._xla.devices import host
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, below
 from envs_jax.own.calling import KEY_WORDS

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import ConfigDict, create_model
 
-from envs_jax.errors import InputError
-from envs_jax.settings import STATIC, Settings
+from envs_jax._config.errors import InputError
+from envs_jax._config.settings import STATIC, Settings
 
 LONGEST = 16  # tuple whose items are settings
 

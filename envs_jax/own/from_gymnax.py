@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 
 
 def is_gymnax(env: Any) -> bool:

@@ -10,11 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.errors import InputError
-from envs_jax.own.calling import Mould, call, explained, key_from, require_methods, scalar
+from envs_jax._config.errors import InputError
+from envs_jax._config.settings import Settings
+from envs_jax.own.calling import StateTypes, call, explained, key_from, require_methods, scalar
 from envs_jax.own.fields import Template
 from envs_jax.own.view import MAX_FEATURES, flatten, integers, is_integer
-from envs_jax.settings import Settings
 
 MAX_ACTIONS = 1024
 SIGNATURES = {"reset": "key", "step": "state, action, key"}
@@ -64,7 +64,7 @@ class Rules:
     settings: Settings
     template: Template = field(metadata={"static": True})
     abstraction: Abstraction | None = field(metadata={"static": True})
-    mould: Mould = field(metadata={"static": True})
+    state_types: StateTypes = field(metadata={"static": True})
     actions: int = field(metadata={"static": True})
     parts: tuple[tuple[str, tuple[int, ...]], ...] = field(
         metadata={"static": True}
@@ -99,9 +99,9 @@ class Rules:
             raise InputError(
                 f"{name}'s observation has {size:,} numbers. It should have 1 to {MAX_FEATURES:,}."
             )
-        mould = Mould(state, later, (f"{name}.reset", f"{name}.step"))
+        state_types = StateTypes(state, later, (f"{name}.reset", f"{name}.step"))
         return cls(
-            settings, template, abstraction, mould, actions, parts_of(seen), is_integer(seen)
+            settings, template, abstraction, state_types, actions, parts_of(seen), is_integer(seen)
         )
 
     @property
@@ -110,10 +110,10 @@ class Rules:
 
     def reset(self, words: Array) -> tuple[State, Sight]:
         own, observation = _call(self.env, "reset", RESET, key_from(words))
-        return State(self.mould.pack(own), jnp.int32(0)), self.look(observation)
+        return State(self.state_types.pack(own), jnp.int32(0)), self.look(observation)
 
     def step(self, state: State, action: Array, words: Array) -> Transition:
-        env, own, steps = self.env, self.mould.unpack(state.own), state.steps + 1
+        env, own, steps = self.env, self.state_types.unpack(state.own), state.steps + 1
         own, observation, reward, *ends = _call(env, "step", STEP, own, action, key_from(words))
         what = f"from {type(env).__name__}.step"
         reward = scalar(reward, f"The reward {what}", "biuf", "one number").astype(jnp.float32)
@@ -123,7 +123,7 @@ class Rules:
         )
         if (timeout := getattr(env, "timeout", None)) is not None:
             truncated |= steps >= timeout
-        after = State(self.mould.pack(own), steps)
+        after = State(self.state_types.pack(own), steps)
         return Transition(
             after, self.look(observation), reward, terminated, truncated & ~terminated
         )

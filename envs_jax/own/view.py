@@ -11,10 +11,10 @@ import numpy as np
 from jax import Array
 from pydantic import Field, field_validator
 
-from envs_jax.errors import InputError
-from envs_jax.hashing import fingerprint
+from envs_jax._config.errors import InputError
+from envs_jax._config.settings import STATIC, Positive, Settings
+from envs_jax._xla.hashing import fingerprint
 from envs_jax.interface import Observation, Spec
-from envs_jax.settings import STATIC, Positive, Settings
 
 MAX_FEATURES = 16_384
 MAX_REAL_PLACE = 32  # features in a place that nobody chose; the learned metric squares this

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from envs_jax.scheduling.project import Project
 
 NEVER = 2**30

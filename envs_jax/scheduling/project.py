@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 
 MOST_JOBS = 1_024
 MOST_RESOURCES = 64

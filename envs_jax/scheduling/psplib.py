@@ -5,9 +5,9 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._io.text import read_whole
 from envs_jax.scheduling.project import Project, check_size
-from envs_jax.text import read_whole
 
 LIMIT = 10**7  # characters
 LINKS, REQUESTS, CAPACITIES = "PRECEDENCE RELATIONS", "REQUESTS/DURATIONS", "RESOURCEAVAILABILITIES"

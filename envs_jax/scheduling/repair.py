@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax.arrays import ALL, read
+from envs_jax._xla.arrays import ALL, read
 from envs_jax.paths.interface import Options
 from envs_jax.scheduling.jobs import NEVER, Jobs
 from envs_jax.scheduling.packing import pack

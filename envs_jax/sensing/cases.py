@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up
-from envs_jax.tables import MISSING, NUMBER, UNITS, Table, plain, word
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
+from envs_jax._io.tables import MISSING, NUMBER, UNITS, Table, plain, word
 
 MAX_ROWS, FEWEST_ROWS = 200_000, 6
 MAX_CLASSES = 50

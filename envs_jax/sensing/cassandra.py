@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
+from envs_jax._io.text import read_whole
 from envs_jax.sensing.comdp import MAX_CHANCES, NO_SENSOR, BadRow, Comdp, chances, entries
 from envs_jax.sensing.wildcards import ANY, Assignments
 from envs_jax.sensing.words import END, Words, is_number
-from envs_jax.text import read_whole
 
 MAX_CHARACTERS = 10**8
 MOST = {"states": 10**6, "actions": 256, "observations": 10**6, "sensors": 64}

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
 
 NO_SENSOR = "none"
 SLACK = 1e-3  # files round their chances, so a row may miss 1 by this much

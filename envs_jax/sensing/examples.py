@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.sensing.comdp import Comdp
 
 LANES = "left", "middle", "right"

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up
-from envs_jax.sensing.cases import MAX_CLASSES
-from envs_jax.tables import (
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
+from envs_jax._io.tables import (
     MAX_CHARACTERS,
     MISSING,
     Table,
@@ -20,7 +19,8 @@ from envs_jax.tables import (
     plain,
     word,
 )
-from envs_jax.text import read_whole
+from envs_jax._io.text import read_whole
+from envs_jax.sensing.cases import MAX_CLASSES
 
 MAX_TESTS = 100
 MAX_COST = 1e15

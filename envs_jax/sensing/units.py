@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.sensing.chances import Causes
 from envs_jax.sensing.diagnosis import Names, Problem
 from envs_jax.sensing.prices import as_prices, require_costs

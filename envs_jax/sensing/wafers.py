@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._io.tables import MISSING, Table, as_table, number, word
 from envs_jax.sensing.grids import grid_height
-from envs_jax.tables import MISSING, Table, as_table, number, word
 
 FAIL, PASS, ABSENT = 0, 1, -1
 UNREADABLE = 2

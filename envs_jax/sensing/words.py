@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 
 END = ""
 BOUNDLESS = 1e20

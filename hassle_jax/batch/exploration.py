@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax.arrays import select
-from envs_jax.hashing import fingerprint, mix
+from envs_jax._xla.arrays import select
+from envs_jax._xla.hashing import fingerprint, mix
 from envs_jax.noise import uniform
 from envs_jax.paths.interface import Problem
 from hassle_jax.batch.interface import Guide

@@ -10,16 +10,16 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, override, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, override, validate
 from envs_jax.paths.interface import Problem
+from hassle_jax.analysis.text import aligned
 from hassle_jax.batch.exploration import Step
 from hassle_jax.batch.interface import Fitter, Guide
 from hassle_jax.batch.loop import Exploring, Round, greedy_episodes, rounds
 from hassle_jax.batch.presets import PROBLEMS, named_fitter
-from hassle_jax.progress import progress_bar
-from hassle_jax.report.saving import save_picture
-from hassle_jax.report.text import aligned
+from hassle_jax.common.progress import progress_bar
+from hassle_jax.plots.saving import save_picture
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
 
@@ -72,7 +72,7 @@ class Fitted:
 
     def draw(self, out: str | Path) -> None:
         """Draws the episodes over the first two features, into a PNG, PDF or SVG file."""
-        from hassle_jax.report.batch import episodes  # matplotlib is slow to import
+        from hassle_jax.batch.pictures import episodes  # matplotlib is slow to import
 
         save_picture(episodes(self), out)
 

@@ -9,9 +9,9 @@ import jax
 import numpy as np
 from pydantic import Field
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._config.settings import Fraction, Settings
 from envs_jax.paths.interface import Problem
-from envs_jax.settings import Fraction, Settings
 from hassle_jax.batch.exploration import OVER, UNRATED, Plan, Step, explore
 from hassle_jax.batch.interface import Batch, Fitter, Guide
 from hassle_jax.batch.paths import Paths, Trail

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from envs_jax.overrides import look_up
+from envs_jax._config.overrides import look_up
 from envs_jax.paths.interface import Problem
 from envs_jax.paths.maze import Maze
 from envs_jax.paths.mountain_car import MountainCar

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import hassle_jax
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from hassle_jax.cli.options import (
     choice,
     cores_option,

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import hassle_jax
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from hassle_jax.cli import batch, maps, sensing, trained
 from hassle_jax.cli.examples import example
 from hassle_jax.cli.options import (
@@ -125,7 +125,7 @@ def sweep(file: str, dry_run: bool, out: str | None = None, **options: Any) -> N
         keys = {k: v for k, v in options.items() if k not in ("progress", "checkpoint_every")}
         return report(hassle_jax.dry_run(file, out=_named_after(file, out), **keys))
     result = hassle_jax.sweep(file, out=_named_after(file, out), **options)
-    from hassle_jax.report.table_text import to_text
+    from hassle_jax.analysis.table_text import to_text
 
     rate = f"{result.facts.steps_per_second:,.0f} steps per second"
     report(
@@ -163,8 +163,10 @@ def tune(file: str, out: str | None = None, **options: Any) -> None:
 )
 def plot(folders: tuple[str, ...], out: str | None, **options: Any) -> None:
     """Draw the curves of run folders, and print their summary table."""
-    from hassle_jax.report import files, sources, table_text
+    from hassle_jax.analysis import table_text
+    from hassle_jax.store import sources
     from hassle_jax.store.folder import as_folder, writing_to
+    from hassle_jax.training import reports as files
 
     runs = sources.gather(folders)
     summary = hassle_jax.summary_table(runs, **options)
@@ -188,7 +190,7 @@ def merge(folders: tuple[str, ...], out: str) -> None:
 @click.option("--preset", default="tuned", metavar="NAME", help="The values to show.")
 def settings(agent: str, env: str, preset: str) -> None:
     """List every setting of AGENT and of the environment."""
-    from hassle_jax.run.config import list_settings
+    from hassle_jax.registry.configs import list_settings
 
     for path, value, description in list_settings(agent, preset, {}, env):
         click.echo(f"{path:<32} {value!s:<10} {description}".rstrip())

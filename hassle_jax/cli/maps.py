@@ -29,7 +29,7 @@ def inspect(
     MAP is a text or MovingAI file, office, office-aliased, generated-SEED or generated-SEED-ROOMS.
     """
     from envs_jax.office import find_map
-    from hassle_jax.inspection import figures
+    from hassle_jax.analysis.inspection import figures
 
     found = figures(find_map(map, goal), settings, random_walk, progress=True)
     if as_json:

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import hassle_jax
-from envs_jax.errors import InputError
-from hassle_jax.counts import whole_number
+from envs_jax._config.errors import InputError
+from hassle_jax.common.counts import whole_number
 
 Decorator = Callable[[Any], Any]
 
@@ -48,7 +48,7 @@ def _joining(command: Callable[..., None]) -> Callable[..., None]:
     def join_and_run(distributed: bool, **options: Any) -> None:
         where = [options.pop(name) for name in ("coordinator", "processes", "process_id")]
         if distributed or where != [None] * 3:
-            from hassle_jax.run.team import join
+            from hassle_jax.run.processes import join
 
             join(*where)
         command(**{name: value for name, value in options.items() if value is not None})
@@ -153,7 +153,7 @@ def report(*lines: object) -> None:
 
 def show_with_picture(work: Callable[[], Any], out: str | None, as_json: bool) -> None:
     """A wrong file name is refused before the work. A failure to draw loses no result."""
-    from hassle_jax.report.saving import picture_path
+    from hassle_jax.plots.saving import picture_path
 
     if out:
         picture_path(out)

@@ -11,21 +11,21 @@ from jax import Array
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
 from hassle_jax.flat.settings import FlatSettings, HloInputs, RecurrentSettings
-from hassle_jax.hassle.perception import Percept, Perception
 from hassle_jax.learning import advantage, directed
 from hassle_jax.learning.exploration import boltzmann, temperature_at
 from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.layers import one_hot
 from hassle_jax.learning.mlp import Mlp
+from hassle_jax.learning.perception import Percept, Perception
 
-STRETCH = 1000  # steps between two updates of the temperature
+OPTION_STEPS = 1000  # steps between two updates of the temperature
 
 
-class Work(NamedTuple):
+class Carry(NamedTuple):
     net: advantage.Approximator
     percept: Percept | None
     temperature: Array  # f32[]
-    steps: Array  # i32[], of this stretch
+    steps: Array  # i32[], of this option
     explorer: Mlp | None  # RL-LSTM's network for directed exploration
 
 
@@ -53,7 +53,7 @@ class Flat:
         return cls(s, Perception.build(s, spec), replace(inputs, gains=gains), spec.actions)
 
     @property
-    def open_noise(self) -> Sampler:
+    def option_noise(self) -> Sampler:
         return NO_NOISE
 
     @property
@@ -71,52 +71,52 @@ class Flat:
         perception = self.perception.frozen() if self.perception else None
         return replace(self, settings=settings, perception=perception)
 
-    def init(self, key: Array) -> tuple[None, Work]:
+    def init(self, key: Array) -> tuple[None, Carry]:
         s, explorer = self.settings, None
         net = s.network(key, self.inputs.size, self.actions)
         if isinstance(s, RecurrentSettings):
             explorer = directed.init(jax.random.fold_in(key, 2**31), s.directed, self.inputs.size)
         percept = self.perception.init() if self.perception else None
-        return None, Work(net, percept, jnp.float32(0), jnp.int32(0), explorer)
+        return None, Carry(net, percept, jnp.float32(0), jnp.int32(0), explorer)
 
-    def begin_episode(self, work: Work, observation: Observation) -> Work:
-        percept, seen = work.percept, None
+    def begin_episode(self, carry: Carry, observation: Observation) -> Carry:
+        percept, seen = carry.percept, None
         if self.perception and percept:
             percept = self.perception.locate(percept, observation)
             seen = percept.hlo
         inputs = self._inputs(observation, seen)
-        explorer = work.explorer and work.explorer.start(inputs)
-        return work._replace(net=work.net.start(inputs), percept=percept, explorer=explorer)
+        explorer = carry.explorer and carry.explorer.start(inputs)
+        return carry._replace(net=carry.net.start(inputs), percept=percept, explorer=explorer)
 
-    def open(self, memory: None, work: Work, time: Array, noise: None) -> Work:
-        return work._replace(
+    def begin_option(self, params: None, carry: Carry, time: Array, noise: None) -> Carry:
+        return carry._replace(
             temperature=temperature_at(self.settings.low, time), steps=jnp.int32(0)
         )
 
-    def act(self, work: Work, noise: StepNoise) -> Array:
-        s, temperature = self.settings, work.temperature
-        if isinstance(s, RecurrentSettings) and work.explorer:
-            temperature += directed.temperature(s.directed, work.explorer)
-        return boltzmann(work.net.outputs, temperature, noise.action)
+    def act(self, carry: Carry, noise: StepNoise) -> Array:
+        s, temperature = self.settings, carry.temperature
+        if isinstance(s, RecurrentSettings) and carry.explorer:
+            temperature += directed.temperature(s.directed, carry.explorer)
+        return boltzmann(carry.net.outputs, temperature, noise.action)
 
     def learn(
-        self, work: Work, action: Array, outcome: Outcome, noise: StepNoise
-    ) -> tuple[Work, Array]:
-        s, percept, seen, explorer = self.settings, work.percept, None, work.explorer
+        self, carry: Carry, action: Array, outcome: Outcome, noise: StepNoise
+    ) -> tuple[Carry, Array]:
+        s, percept, seen, explorer = self.settings, carry.percept, None, carry.explorer
         if self.perception and percept and noise.confusion is not None:
             percept, seen = self.perception.perceive(percept, outcome, noise.confusion)
         inputs, terminal = self._inputs(outcome.observation, seen), outcome.terminated
-        net, error = advantage.learn(s.low, work.net, action, outcome.reward, inputs, terminal)
+        net, error = advantage.learn(s.low, carry.net, action, outcome.reward, inputs, terminal)
         if isinstance(s, RecurrentSettings) and explorer:
             explorer = directed.learn(s.directed, explorer, error, inputs, terminal)
-        steps = work.steps + 1
-        return Work(net, percept, work.temperature, steps, explorer), steps >= STRETCH
+        steps = carry.steps + 1
+        return Carry(net, percept, carry.temperature, steps, explorer), steps >= OPTION_STEPS
 
-    def store(self, work: Work) -> Work:
-        return work
+    def store(self, carry: Carry) -> Carry:
+        return carry
 
-    def close(self, memory: None, work: Work, ended: Array) -> None:
-        return memory
+    def end_option(self, params: None, carry: Carry, ended: Array) -> None:
+        return params
 
     def _inputs(self, observation: Observation, hlo: Array | None) -> Array:
         features = observation.features

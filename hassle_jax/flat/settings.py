@@ -7,8 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.settings import STATIC, NonNegative, Real, Settings
-from hassle_jax.hassle.perception import PerceptionSettings
+from envs_jax._config.settings import STATIC, NonNegative, Real, Settings
 from hassle_jax.learning import lstm as rl_lstm
 from hassle_jax.learning.advantage import Approximator, Level
 from hassle_jax.learning.directed import DirectedSettings
@@ -16,6 +15,7 @@ from hassle_jax.learning.inputs import DistanceCode, Gains
 from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
 from hassle_jax.learning.mlp import Mlp
+from hassle_jax.learning.perception import PerceptionSettings
 
 
 class FlatSettings(Settings):

@@ -1,4 +1,4 @@
-"""Flat Q-learning in a table, the baseline of MAXQ. Every step is a stretch."""
+"""Flat Q-learning in a table, the baseline of MAXQ. Every step is an option."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import ALL, read, write
-from envs_jax.errors import InputError
-from envs_jax.hashing import mix
+from envs_jax._config.errors import InputError
+from envs_jax._xla.arrays import ALL, read, write
+from envs_jax._xla.hashing import mix
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
 from hassle_jax.learning.advantage import state_value
@@ -32,12 +32,12 @@ PRESETS = {
 }
 
 
-class Memory(NamedTuple):
+class Params(NamedTuple):
     table: Array  # f32[rows, 2, actions]
     cooled: Array  # f32[], the factor on the temperature
 
 
-class Work(NamedTuple):
+class Carry(NamedTuple):
     rows: Array  # i32[tilings], before the last step
     after: Array  # i32[tilings]
     values: Array  # f32[actions], over the temperature
@@ -63,7 +63,7 @@ class QLearning:
         return cls(s, (spec.tilings, rows, spec.actions), not spec.states)
 
     @property
-    def open_noise(self) -> Sampler:
+    def option_noise(self) -> Sampler:
         return NO_NOISE
 
     @property
@@ -73,49 +73,51 @@ class QLearning:
     def frozen(self, greedy: bool) -> Self:
         return replace(self, settings=self.settings.frozen(greedy))
 
-    def init(self, key: Array) -> tuple[Memory, Work]:
+    def init(self, key: Array) -> tuple[Params, Carry]:
         tilings, rows, actions = self.shape
         first = jnp.stack([jnp.float32(self.settings.initial_value), jnp.float32(0)])
-        memory = Memory(jnp.broadcast_to(first[:, None], (rows, 2, actions)), jnp.float32(1))
+        params = Params(jnp.broadcast_to(first[:, None], (rows, 2, actions)), jnp.float32(1))
         nowhere, values = jnp.zeros(tilings, jnp.int32), jnp.zeros(actions, jnp.float32)
-        return memory, Work(nowhere, nowhere, values, jnp.int32(0), jnp.float32(0), jnp.bool(False))
-
-    def begin_episode(self, work: Work, observation: Observation) -> Work:
-        return work._replace(after=self._rows(observation))
-
-    def open(self, memory: Memory, work: Work, time: Array, noise: None) -> Work:
-        values = _values(memory.table, work.after)
-        values -= state_value(values)
-        return work._replace(
-            values=jnp.maximum(values / self.settings.cooled(memory.cooled), -1e30)
+        return params, Carry(
+            nowhere, nowhere, values, jnp.int32(0), jnp.float32(0), jnp.bool(False)
         )
 
-    def act(self, work: Work, noise: Array) -> Array:
-        return boltzmann(work.values, 1, noise)
+    def begin_episode(self, carry: Carry, observation: Observation) -> Carry:
+        return carry._replace(after=self._rows(observation))
+
+    def begin_option(self, params: Params, carry: Carry, time: Array, noise: None) -> Carry:
+        values = _values(params.table, carry.after)
+        values -= state_value(values)
+        return carry._replace(
+            values=jnp.maximum(values / self.settings.cooled(params.cooled), -1e30)
+        )
+
+    def act(self, carry: Carry, noise: Array) -> Array:
+        return boltzmann(carry.values, 1, noise)
 
     def learn(
-        self, work: Work, action: Array, outcome: Outcome, noise: Array
-    ) -> tuple[Work, Array]:
+        self, carry: Carry, action: Array, outcome: Outcome, noise: Array
+    ) -> tuple[Carry, Array]:
         after = self._rows(outcome.observation)
-        return Work(
-            work.after, after, work.values, action, outcome.reward, outcome.terminated
+        return Carry(
+            carry.after, after, carry.values, action, outcome.reward, outcome.terminated
         ), jnp.bool(True)
 
-    def store(self, work: Work) -> Work:
-        return work
+    def store(self, carry: Carry) -> Carry:
+        return carry
 
-    def close(self, memory: Memory, work: Work, ended: Array) -> Memory:
-        s, table, learns = self.settings, memory.table, ended & (self.settings.alpha > 0)
-        ahead = jnp.where(work.terminated, 0, state_value(_values(table, work.after)))
-        error = work.reward + s.gamma * ahead - read(_values(table, work.rows), work.action)
+    def end_option(self, params: Params, carry: Carry, ended: Array) -> Params:
+        s, table, learns = self.settings, params.table, ended & (self.settings.alpha > 0)
+        ahead = jnp.where(carry.terminated, 0, state_value(_values(table, carry.after)))
+        error = carry.reward + s.gamma * ahead - read(_values(table, carry.rows), carry.action)
 
         def update(i: Array, table: Array) -> Array:
-            cell = read(table, read(work.rows, i), ALL, work.action)
+            cell = read(table, read(carry.rows, i), ALL, carry.action)
             cell += jnp.stack([s.rate(cell[VISITS]) * error, 1])
-            return write(table, read(work.rows, i), ALL, work.action, value=cell, where=learns)
+            return write(table, read(carry.rows, i), ALL, carry.action, value=cell, where=learns)
 
-        cooled = memory.cooled * jnp.where(learns & work.terminated, s.cooling, 1)
-        return Memory(jax.lax.fori_loop(0, len(work.rows), update, table), cooled)
+        cooled = params.cooled * jnp.where(learns & carry.terminated, s.cooling, 1)
+        return Params(jax.lax.fori_loop(0, len(carry.rows), update, table), cooled)
 
     def _rows(self, observation: Observation) -> Array:
         (tilings, rows, _), tiles = self.shape, observation.tiles

@@ -7,29 +7,32 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler, gumbel
-from hassle_jax.hassle import capabilities, parts
-from hassle_jax.hassle.aravq import GOAL_HLO
-from hassle_jax.hassle.attempt import Attempt
-from hassle_jax.hassle.high_level import Choice, HighLevel
-from hassle_jax.hassle.perception import Percept, Perception, confirmed
-from hassle_jax.hassle.rewards import Gauge
-from hassle_jax.hassle.search import Walk
+from hassle_jax.common.naming import stored_as
+from hassle_jax.hassle import parts
 from hassle_jax.hassle.settings import HassleSettings
 from hassle_jax.hassle.subpolicies import Step, Subpolicies
+from hassle_jax.hassle_tuned.rewards import RewardScale
+from hassle_jax.hassle_tuned.search import Walk
+from hassle_jax.learning import capabilities
 from hassle_jax.learning.advantage import state_value
+from hassle_jax.learning.aravq import GOAL_HLO
+from hassle_jax.learning.attempt import Attempt
 from hassle_jax.learning.exploration import boltzmann, temperature_at
+from hassle_jax.learning.high_level import Choice, HighLevel
+from hassle_jax.learning.perception import Percept, Perception, confirmed
 
 
-class Memory(NamedTuple):
+class Params(NamedTuple):
     high: Any
     capabilities: Array  # f32[hlos, hlos, subpolicies]
     subpolicies: Any
 
 
-class Work(NamedTuple):
+@stored_as(scale="gauge")
+class Carry(NamedTuple):
     """A mechanism that is switched off holds None."""
 
     percept: Percept
@@ -39,10 +42,10 @@ class Work(NamedTuple):
     active: Any  # the attempt's subpolicy
     temperature: Array  # f32[], the low level's during this attempt
     walk: Walk | None
-    gauge: Gauge | None
+    scale: RewardScale | None
 
 
-class OpenNoise(NamedTuple):
+class OptionNoise(NamedTuple):
     subgoal: Array  # f32[the high level's draws], Gumbel
     subpolicy: Array  # f32[subpolicies], Gumbel
 
@@ -55,7 +58,7 @@ class StepNoise(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Hassle:
-    """The agent. A stretch of the agent interface is one attempt at a subgoal."""
+    """The agent. An option of the agent interface is one attempt at a subgoal."""
 
     settings: HassleSettings
     perception: Perception
@@ -71,11 +74,11 @@ class Hassle:
         )
 
     @property
-    def open_noise(self) -> Sampler:
+    def option_noise(self) -> Sampler:
         # One array that is split: drawn apart, the cipher is fused into a loop that hangs LLVM.
         n = self.high.draws
         return Sampler(
-            n + self.settings.subpolicies, lambda w: OpenNoise(*jnp.split(gumbel(w), [n]))
+            n + self.settings.subpolicies, lambda w: OptionNoise(*jnp.split(gumbel(w), [n]))
         )
 
     @property
@@ -92,12 +95,12 @@ class Hassle:
         high, low = self.high.frozen(greedy), self.low.frozen(greedy)
         return replace(self, settings=s, perception=self.perception.frozen(), high=high, low=low)
 
-    def init(self, key: Array) -> tuple[Memory, Work]:
+    def init(self, key: Array) -> tuple[Params, Carry]:
         s = self.settings
         bank, active = self.low.init(key)
         high, choice = self.high.init(jax.random.fold_in(key, 2**31))
-        memory = Memory(high, jnp.zeros((s.hlos, s.hlos, s.subpolicies), jnp.float32), bank)
-        return memory, Work(
+        params = Params(high, jnp.zeros((s.hlos, s.hlos, s.subpolicies), jnp.float32), bank)
+        return params, Carry(
             self.perception.init(),
             choice.context,
             choice.values,
@@ -105,85 +108,85 @@ class Hassle:
             active,
             jnp.float32(0),
             Walk.init() if s.search.on else None,
-            Gauge.init() if s.any_reward else None,
+            RewardScale.init() if s.any_reward else None,
         )
 
-    def inherit(self, new: tuple[Memory, Work], old: tuple[Memory, Work]) -> tuple[Memory, Work]:
+    def inherit(self, new: tuple[Params, Carry], old: tuple[Params, Carry]) -> tuple[Params, Carry]:
         """For another goal. It keeps the HLOs, and all that it knows of the ways between them."""
-        (memory, work), (known, used) = new, old
-        high = self.high.inherit(memory.high, known.high)
+        (params, carry), (known, used) = new, old
+        high = self.high.inherit(params.high, known.high)
         capable = known.capabilities.at[:, GOAL_HLO].set(0)
-        work = work._replace(percept=used.percept, active=used.active, gauge=used.gauge)
-        return Memory(high, capable, known.subpolicies), work
+        carry = carry._replace(percept=used.percept, active=used.active, scale=used.scale)
+        return Params(high, capable, known.subpolicies), carry
 
-    def begin_episode(self, work: Work, observation: Observation) -> Work:
-        percept = self.perception.locate(work.percept, observation)
-        return work._replace(
+    def begin_episode(self, carry: Carry, observation: Observation) -> Carry:
+        percept = self.perception.locate(carry.percept, observation)
+        return carry._replace(
             percept=percept,
-            context=self.high.forget(work.context),
-            attempt=work.attempt._replace(seen=percept.hlo),
-            active=self.low.look(work.active, observation),
+            context=self.high.forget(carry.context),
+            attempt=carry.attempt._replace(seen=percept.hlo),
+            active=self.low.observe(carry.active, observation),
         )
 
-    def open(self, memory: Memory, work: Work, time: Array, noise: OpenNoise) -> Work:
+    def begin_option(self, params: Params, carry: Carry, time: Array, noise: OptionNoise) -> Carry:
         """The high level picks a subgoal, and the C-values pick a subpolicy to reach it."""
-        s, percept, start = self.settings, work.percept, work.percept.landing(work.attempt)
+        s, percept, start = self.settings, carry.percept, carry.percept.landing(carry.attempt)
         choice = self.high.choose(
-            memory.high, work.context, work.attempt, percept, time, noise.subgoal
+            params.high, carry.context, carry.attempt, percept, time, noise.subgoal
         )
-        capable = read(memory.capabilities, start, choice.subgoal)
+        capable = read(params.capabilities, start, choice.subgoal)
         subpolicy = boltzmann(capable, s.capability.temperature, noise.subpolicy)
         attempt = Attempt.begin(start, choice.subgoal, subpolicy, timed=s.graph.on)
-        return Work(
+        return Carry(
             percept._replace(radius=choice.radius),
             choice.context,
             choice.values,
             attempt,
-            self.low.check_out(memory.subpolicies, work.active, attempt),
+            self.low.check_out(params.subpolicies, carry.active, attempt),
             temperature_at(s.low, time),
-            work.walk and work.walk._replace(on=state_value(capable) == 0),
-            work.gauge,
+            carry.walk and carry.walk._replace(on=state_value(capable) == 0),
+            carry.scale,
         )
 
-    def act(self, work: Work, noise: StepNoise) -> Array:
-        values = self.low.values(work.active, work.attempt)
-        if work.walk:
-            return work.walk.act(self.settings.search, values, work.temperature, noise.action)
-        return boltzmann(values, work.temperature, noise.action)
+    def act(self, carry: Carry, noise: StepNoise) -> Array:
+        values = self.low.values(carry.active, carry.attempt)
+        if carry.walk:
+            return carry.walk.act(self.settings.search, values, carry.temperature, noise.action)
+        return boltzmann(values, carry.temperature, noise.action)
 
     def learn(
-        self, work: Work, action: Array, outcome: Outcome, noise: StepNoise
-    ) -> tuple[Work, Array]:
+        self, carry: Carry, action: Array, outcome: Outcome, noise: StepNoise
+    ) -> tuple[Carry, Array]:
         """Perceives the new HLO and trains the active subpolicy."""
-        s, walk, gauge, reward = self.settings, work.walk, work.gauge, outcome.reward
-        percept, seen = self.perception.perceive(work.percept, outcome, noise.confusion)
+        s, walk, scale, reward = self.settings, carry.walk, carry.scale, outcome.reward
+        percept, seen = self.perception.perceive(carry.percept, outcome, noise.confusion)
         if s.confirm:
-            seen = confirmed(seen, work.percept, work.attempt)
-        if gauge:
-            gauge, reward = gauge.read(reward, outcome.terminated, s.graph.step_gamma)
-            seen = jnp.where(gauge.stands_out(reward), GOAL_HLO, seen)
+            seen = confirmed(seen, carry.percept, carry.attempt)
+        if scale:
+            scale, reward = scale.read(reward, outcome.terminated, s.graph.step_gamma)
+            seen = jnp.where(scale.stands_out(reward), GOAL_HLO, seen)
         if walk:
-            walk = walk.after_step(action, jnp.any(percept.place != work.percept.place))
+            walk = walk.after_step(action, jnp.any(percept.place != carry.percept.place))
         # Only the graph's temperature and first values suit rewards of any size.
-        paid = gauge.rescaled(reward) if gauge and not s.graph.on else reward
-        attempt = work.attempt.after_step(seen, paid, s.graph.step_gamma)
+        paid = scale.rescaled(reward) if scale and not s.graph.on else reward
+        attempt = carry.attempt.after_step(seen, paid, s.graph.step_gamma)
         ended = attempt.moved | (attempt.duration >= s.subpolicy_timeout)
-        harm = gauge.harm(reward) if gauge else jnp.float32(0)
+        harm = scale.harm(reward) if scale else jnp.float32(0)
         searching = walk.on if walk else jnp.bool(False)
         step = Step(action, outcome.observation, harm, searching, ended | outcome.truncated)
-        active = self.low.learn(work.active, attempt, step)
-        work = work._replace(percept=percept, attempt=attempt, active=active)
-        return work._replace(walk=walk, gauge=gauge), ended
+        active = self.low.learn(carry.active, attempt, step)
+        carry = carry._replace(percept=percept, attempt=attempt, active=active)
+        return carry._replace(walk=walk, scale=scale), ended
 
-    def store(self, work: Work) -> Work:
-        return work._replace(percept=work.percept.stored(), active=self.low.store(work.active))
+    def store(self, carry: Carry) -> Carry:
+        return carry._replace(percept=carry.percept.stored(), active=self.low.store(carry.active))
 
-    def close(self, memory: Memory, work: Work, ended: Array) -> Memory:
+    def end_option(self, params: Params, carry: Carry, ended: Array) -> Params:
         """The high level and the C-values learn from the attempt."""
-        attempt = work.attempt
-        choice = Choice(work.context, work.values, attempt.subgoal)
-        return Memory(
-            self.high.learn(memory.high, choice, attempt, work.percept, ended),
-            capabilities.learn(self.settings.capability, memory.capabilities, attempt, ended),
-            self.low.check_in(memory.subpolicies, work.active, attempt),
+        attempt = carry.attempt
+        choice = Choice(carry.context, carry.values, attempt.subgoal)
+        return Params(
+            self.high.learn(params.high, choice, attempt, carry.percept, ended),
+            capabilities.learn(self.settings.capability, params.capabilities, attempt, ended),
+            self.low.check_in(params.subpolicies, carry.active, attempt),
         )

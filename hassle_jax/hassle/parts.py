@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.interface import Spec
-from hassle_jax.hassle.graph import Graph
-from hassle_jax.hassle.high_level import AllSubgoals, HighLevel
-from hassle_jax.hassle.high_values import Recurrent, Table
-from hassle_jax.hassle.perception import MAX_HLOS, Additions, Perception
 from hassle_jax.hassle.settings import HassleLstmSettings, HassleSettings
-from hassle_jax.hassle.splitting import SplitSettings
 from hassle_jax.hassle.subpolicies import LinearSubpolicies, Subpolicies
-from hassle_jax.hassle.tiles import Tiled
+from hassle_jax.hassle_tuned.graph import Graph
+from hassle_jax.hassle_tuned.splitting import SplitSettings
+from hassle_jax.hassle_tuned.tiles import Tiled
+from hassle_jax.learning.high_level import AllSubgoals, HighLevel
+from hassle_jax.learning.high_values import Recurrent, Table
 from hassle_jax.learning.inputs import Inputs
+from hassle_jax.learning.perception import MAX_HLOS, Additions, Perception
 
 PLACES_PER_HLO = 128  # an office needs one for about 200
 PLACES_PER_REGION = 16  # they take about 25 each

@@ -4,17 +4,17 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from envs_jax.settings import STATIC, Count, NonNegative, Real
-from hassle_jax.hassle.capabilities import CapabilitySettings
-from hassle_jax.hassle.graph import GraphSettings
-from hassle_jax.hassle.perception import MAX_HLOS, PerceptionSettings
-from hassle_jax.hassle.regions import RegionSettings
-from hassle_jax.hassle.search import SearchSettings
-from hassle_jax.hassle.splitting import SplitSettings
-from hassle_jax.hassle.tiles import TileSettings
+from envs_jax._config.settings import STATIC, Count, NonNegative, Real
+from hassle_jax.hassle_tuned.graph import GraphSettings
+from hassle_jax.hassle_tuned.regions import RegionSettings
+from hassle_jax.hassle_tuned.search import SearchSettings
+from hassle_jax.hassle_tuned.splitting import SplitSettings
+from hassle_jax.hassle_tuned.tiles import TileSettings
 from hassle_jax.learning.advantage import Level
+from hassle_jax.learning.capabilities import CapabilitySettings
 from hassle_jax.learning.inputs import DistanceCode, Gains
 from hassle_jax.learning.lstm import LstmSettings
+from hassle_jax.learning.perception import MAX_HLOS, PerceptionSettings
 
 
 class HassleSettings(PerceptionSettings):

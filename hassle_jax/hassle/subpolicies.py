@@ -11,10 +11,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import read, write
+from envs_jax._xla.arrays import read, write
 from envs_jax.interface import Observation
-from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.learning import advantage
+from hassle_jax.learning.attempt import Attempt
 from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
@@ -36,7 +36,7 @@ class Subpolicies(Protocol):
     def init(self, key: Array) -> tuple[Any, Any]:
         """Returns `(bank, active)`."""
 
-    def look(self, active: Any, observation: Observation) -> Any: ...
+    def observe(self, active: Any, observation: Observation) -> Any: ...
 
     def check_out(self, bank: Any, active: Any, attempt: Attempt) -> Any: ...
 
@@ -78,7 +78,7 @@ class LinearSubpolicies:
         blank = Linear.build(bank.sensor[0], jnp.zeros(features, jnp.float32))
         return bank, self.check_out(bank, blank, Attempt.begin(*jnp.zeros(3, jnp.int32)))
 
-    def look(self, active: Linear, observation: Observation) -> Linear:
+    def observe(self, active: Linear, observation: Observation) -> Linear:
         return active._replace(inputs=self.inputs(observation.features))
 
     def check_out(self, bank: Bank, active: Linear, attempt: Attempt) -> Linear:

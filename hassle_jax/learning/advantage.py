@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import largest, read
-from envs_jax.settings import Fraction, NonNegative, Positive, Settings
+from envs_jax._config.settings import Fraction, NonNegative, Positive, Settings
+from envs_jax._xla.arrays import largest, read
 
 COLD = 1e-30  # the lowest temperature
 
@@ -40,11 +40,11 @@ class Approximator(Protocol):
     def start(self, inputs: Array) -> Self:
         """The same weights on an episode's first inputs."""
 
-    def look(self, inputs: Array) -> Self:
+    def forward(self, inputs: Array) -> Self:
         """The same weights on the next inputs."""
 
     def ascend(self, output: Array, step: Array, ahead: Self) -> Self:
-        """Adds `step` times the gradient of one output, then looks at the inputs of `ahead`.
+        """Adds `step` times the gradient of one output, then evaluates the inputs of `ahead`.
 
         `ahead` must hold the same weights as `self`.
         """
@@ -68,8 +68,8 @@ def td_error(level: Level, chosen: Array, value: Array, reward: Array, next_valu
 def learn(
     level: Level, net: Net, action: Array, reward: Array, next_inputs: Array, terminal: Array
 ) -> tuple[Net, Array]:
-    """Equation 5. Returns the trained network, looking at `next_inputs`, and the TD error."""
-    ahead = net.look(next_inputs)
+    """Equation 5. Returns the trained network, evaluated on `next_inputs`, and the TD error."""
+    ahead = net.forward(next_inputs)
     next_value = jnp.where(terminal, 0, state_value(ahead.outputs))
     error = td_error(level, read(net.outputs, action), state_value(net.outputs), reward, next_value)
     return net.ascend(action, level.alpha * error, ahead), error

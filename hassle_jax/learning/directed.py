@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.settings import STATIC, Fraction, NonNegative, Settings
+from envs_jax._config.settings import STATIC, Fraction, NonNegative, Settings
 from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
 from hassle_jax.learning.mlp import Mlp
@@ -41,7 +41,7 @@ def temperature(s: DirectedSettings, net: Mlp) -> Array:
 def learn(
     s: DirectedSettings, net: Mlp, td_error: Array, next_inputs: Array, terminal: Array
 ) -> Mlp:
-    """Returns the trained network, looking at `next_inputs`."""
-    ahead = net.look(next_inputs)
+    """Returns the trained network, evaluated on `next_inputs`."""
+    ahead = net.forward(next_inputs)
     target = jnp.abs(td_error) + jnp.where(terminal, 0, s.beta * ahead.outputs[0])
     return net.ascend(jnp.int32(0), s.alpha * (target - net.outputs[0]), ahead)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs_jax.arrays import largest
+from envs_jax._xla.arrays import largest
 from hassle_jax.learning.advantage import Level
 
 

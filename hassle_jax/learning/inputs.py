@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
+from envs_jax._config.settings import STATIC, Real
 from envs_jax.interface import Spec
-from envs_jax.settings import STATIC, Real
 
 UNIT = 500  # cells; with raw distances, the paper's learning rates diverge
 

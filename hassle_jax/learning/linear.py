@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from envs_jax.arrays import add
+from envs_jax._xla.arrays import add
 from hassle_jax.learning.layers import apply, one_hot
 
 
@@ -26,12 +26,14 @@ class Linear(NamedTuple):
     def build(
         weights: Array, inputs: Array, biases: tuple[Array, ...] = (), bias_gain: ArrayLike = 1.0
     ) -> "Linear":
-        return Linear(weights, biases, jnp.float32(bias_gain), inputs, weights[:, 0]).look(inputs)
+        return Linear(weights, biases, jnp.float32(bias_gain), inputs, weights[:, 0]).forward(
+            inputs
+        )
 
     def start(self, inputs: Array) -> "Linear":
-        return self.look(inputs)
+        return self.forward(inputs)
 
-    def look(self, inputs: Array) -> "Linear":
+    def forward(self, inputs: Array) -> "Linear":
         outputs = apply(self.weights, inputs)
         return self._replace(inputs=inputs, outputs=sum(self.biases, outputs))
 

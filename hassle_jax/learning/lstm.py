@@ -15,8 +15,8 @@ from jax import Array
 from jax.typing import ArrayLike
 from pydantic import Field
 
-from envs_jax.arrays import largest
-from envs_jax.settings import STATIC, Fraction, NonNegative, Real, Settings
+from envs_jax._config.settings import STATIC, Fraction, NonNegative, Real, Settings
+from envs_jax._xla.arrays import largest
 from hassle_jax.learning.layers import apply, one_hot, random_weights, with_bias
 
 
@@ -178,9 +178,9 @@ class Lstm(NamedTuple):
         return self.now.outputs
 
     def start(self, inputs: Array) -> "Lstm":
-        return self._replace(now=forget(self.now)).look(inputs)
+        return self._replace(now=forget(self.now)).forward(inputs)
 
-    def look(self, inputs: Array) -> "Lstm":
+    def forward(self, inputs: Array) -> "Lstm":
         return self._replace(now=forward(self.learner.weights, self.now, inputs))
 
     def ascend(self, output: Array, step: Array, ahead: "Lstm") -> "Lstm":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from hassle_jax.learning.layers import apply, widen, with_bias
 from hassle_jax.learning.linear import Linear
 
@@ -17,7 +17,7 @@ class Mlp(NamedTuple):
     inputs: Array  # f32[inputs + 1]
     padded: Array  # f32[width], the same
     drive: Array  # f32[hidden], before the tanh
-    top: Linear  # the output layer, looking at the hidden units
+    top: Linear  # the output layer, evaluated on the hidden units
 
     @staticmethod
     def build(weights: Array, top: Linear) -> "Mlp":
@@ -30,13 +30,13 @@ class Mlp(NamedTuple):
         return self.top.outputs
 
     def start(self, inputs: Array) -> "Mlp":
-        return self.look(inputs)
+        return self.forward(inputs)
 
-    def look(self, inputs: Array) -> "Mlp":
+    def forward(self, inputs: Array) -> "Mlp":
         inputs = with_bias(inputs)
         drive = apply(self.weights, inputs)
         padded = widen(inputs, len(self.padded))
-        return Mlp(self.weights, inputs, padded, drive, self.top.look(jnp.tanh(drive)))
+        return Mlp(self.weights, inputs, padded, drive, self.top.forward(jnp.tanh(drive)))
 
     def ascend(self, output: Array, step: Array, ahead: "Mlp") -> "Mlp":
         """Backpropagation."""
@@ -44,7 +44,7 @@ class Mlp(NamedTuple):
         delta = step * read(self.top.weights, output) * (1 - hidden * hidden)
         # As in a linear network, the update moves the drive ahead by delta * (x . x').
         drive = ahead.drive + delta * (self.inputs * ahead.inputs).sum()
-        top = self.top.ascend(output, step, ahead.top).look(jnp.tanh(drive))
+        top = self.top.ascend(output, step, ahead.top).forward(jnp.tanh(drive))
         return ahead._replace(
             weights=self.weights + jnp.outer(delta, self.padded), drive=drive, top=top
         )

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax.settings import Fraction, NonNegative, Positive, Real, Settings
+from envs_jax._config.settings import Fraction, NonNegative, Positive, Real, Settings
 from hassle_jax.learning.advantage import COLD
 
 

@@ -1,4 +1,4 @@
-"""The MAXQ agent. Every step is a stretch: `open` chooses, and `close` learns."""
+"""The MAXQ agent. Every step is an option: `begin_option` chooses, and `end_option` learns."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from envs_jax.finite.variables import strides
 from envs_jax.interface import Observation, Outcome
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
@@ -23,7 +23,7 @@ from hassle_jax.maxq.sweeping import Model
 NO_ACTION = -1
 
 
-class Memory(NamedTuple):
+class Params(NamedTuple):
     table: Array  # f32[cells, 4]
     cooled: Array  # f32[tasks as written], the factor on each one's temperature
     episodes: Array  # f32[], that terminated
@@ -31,7 +31,7 @@ class Memory(NamedTuple):
     model: Model | None
 
 
-class Work(NamedTuple):
+class Carry(NamedTuple):
     stack: Stack
     step: Step
     level: Array  # i32[], of the task that chooses next
@@ -47,7 +47,7 @@ class Maxq:
     hierarchy: Hierarchy
 
     @property
-    def open_noise(self) -> Sampler:
+    def option_noise(self) -> Sampler:
         return NO_NOISE
 
     @property
@@ -58,10 +58,10 @@ class Maxq:
     def frozen(self, greedy: bool) -> Self:
         return replace(self, settings=self.settings.frozen(greedy))
 
-    def init(self, key: Array) -> tuple[Memory, Work]:
+    def init(self, key: Array) -> tuple[Params, Carry]:
         s, h, zero, no = self.settings, self.hierarchy, jnp.int32(0), jnp.bool(False)
         cell, column = jnp.indices((h.cells, VISITS + 1))
-        memory = Memory(
+        params = Params(
             jnp.where((cell != ZERO) & (column < NEED), jnp.float32(s.initial_value), 0),
             jnp.ones(len(h.names), jnp.float32),
             jnp.float32(0),
@@ -69,68 +69,77 @@ class Maxq:
             Model.init(len(h.child), s.model.room) if s.model.on else None,
         )
         step = Step(zero, zero, jnp.float32(0), no, jnp.ones(len(h.levels) + 1, bool))
-        return memory, Work(Stack.init(h), step, zero, zero, ~no, self.step_noise.sample(key))
+        return params, Carry(Stack.init(h), step, zero, zero, ~no, self.step_noise.sample(key))
 
-    def begin_episode(self, work: Work, observation: Observation) -> Work:
+    def begin_episode(self, carry: Carry, observation: Observation) -> Carry:
         state, known = self._number(observation)
-        return work._replace(step=work.step._replace(after=state), level=jnp.int32(0), known=known)
+        return carry._replace(
+            step=carry.step._replace(after=state), level=jnp.int32(0), known=known
+        )
 
-    def open(self, memory: Memory, work: Work, time: Array, noise: None) -> Work:
-        s, h, state = self.settings, self.hierarchy, work.step.after
-        task = read(work.stack.node, work.level) - h.leaves
+    def begin_option(self, params: Params, carry: Carry, time: Array, noise: None) -> Carry:
+        s, h, state = self.settings, self.hierarchy, carry.step.after
+        task = read(carry.stack.node, carry.level) - h.leaves
         q = lax.cond(
             h.is_low(task),
-            lambda: jnp.repeat(h.evaluate_low(memory.table, state, task).q, len(h.kind), axis=0),
-            lambda: h.evaluate(memory.table, state).q,
+            lambda: jnp.repeat(h.evaluate_low(params.table, state, task).q, len(h.kind), axis=0),
+            lambda: h.evaluate(params.table, state).q,
         )
-        stack = work.stack.descend(
-            h, work.level, state, q, s.cooled(memory.cooled), work.gumbel.reshape(len(h.levels), -1)
+        stack = carry.stack.descend(
+            h,
+            carry.level,
+            state,
+            q,
+            s.cooled(params.cooled),
+            carry.gumbel.reshape(len(h.levels), -1),
         )
-        limit = jnp.maximum(s.interrupt_after - s.interrupt_shrink * memory.episodes, 1)
+        limit = jnp.maximum(s.interrupt_after - s.interrupt_shrink * params.episodes, 1)
         limit = jnp.where(s.interrupt_after > 0, limit.astype(jnp.int32), -1)
-        return work._replace(stack=stack, patience=jnp.where(work.level == 0, limit, work.patience))
+        return carry._replace(
+            stack=stack, patience=jnp.where(carry.level == 0, limit, carry.patience)
+        )
 
-    def act(self, work: Work, noise: Array) -> Array:
-        leaf = work.stack.node[-1]
+    def act(self, carry: Carry, noise: Array) -> Array:
+        leaf = carry.stack.node[-1]
         action = read(self.hierarchy.action, jnp.maximum(leaf, 0))
-        return jnp.where(work.known & (leaf >= 0), action, NO_ACTION)
+        return jnp.where(carry.known & (leaf >= 0), action, NO_ACTION)
 
     def learn(
-        self, work: Work, action: Array, outcome: Outcome, noise: Array
-    ) -> tuple[Work, Array]:
+        self, carry: Carry, action: Array, outcome: Outcome, noise: Array
+    ) -> tuple[Carry, Array]:
         """Finds out which tasks have finished."""
-        h, stack = self.hierarchy, work.stack._replace(steps=work.stack.steps + 1)
+        h, stack = self.hierarchy, carry.stack._replace(steps=carry.stack.steps + 1)
         after, known = self._number(outcome.observation)
         step = Step(
-            work.step.after, after, outcome.reward, outcome.terminated, stack.done(h, after)
+            carry.step.after, after, outcome.reward, outcome.terminated, stack.done(h, after)
         )
         # The end of an episode finishes all tasks, but running dry interrupts all below the root.
         ends = outcome.terminated & (~learning.ran_dry(h, step) | (stack.node == h.root))
         step = step._replace(finished=step.finished | ends)
-        patience = work.patience - (work.patience > 0)
+        patience = carry.patience - (carry.patience > 0)
         level = jnp.where(patience == 0, 0, jnp.maximum(step.highest - 1, 0))
-        return Work(stack, step, level, patience, known, noise), jnp.bool(True)
+        return Carry(stack, step, level, patience, known, noise), jnp.bool(True)
 
-    def store(self, work: Work) -> Work:
-        return work
+    def store(self, carry: Carry) -> Carry:
+        return carry
 
-    def close(self, memory: Memory, work: Work, ended: Array) -> Memory:
-        s, h, stack, step = self.settings, self.hierarchy, work.stack, work.step
+    def end_option(self, params: Params, carry: Carry, ended: Array) -> Params:
+        s, h, stack, step = self.settings, self.hierarchy, carry.stack, carry.step
         learns, leaf = ended & (s.alpha > 0), jnp.maximum(stack.node[-1], 0)
         table, trail, model = (
-            learning.learn_leaf(s, h, memory.table, leaf, step, learns),
+            learning.learn_leaf(s, h, params.table, leaf, step, learns),
             None,
             None,
         )
-        if memory.trail:
-            trail = memory.trail.add(step.state, learns)
+        if params.trail:
+            trail = params.trail.add(step.state, learns)
             table = learning.learn_completions(s, h, table, trail, stack, step, learns)
-        if memory.model:
+        if params.model:
             table, model = sweeping.sweep(
-                s, h, table, memory.model.observe(h, leaf, step, learns), learns
+                s, h, table, params.model.observe(h, leaf, step, learns), learns
             )
-        cooled = jnp.where(learns, memory.cooled * self._cooling(stack, step), memory.cooled)
-        return Memory(table, cooled, memory.episodes + (learns & step.terminated), trail, model)
+        cooled = jnp.where(learns, params.cooled * self._cooling(stack, step), params.cooled)
+        return Params(table, cooled, params.episodes + (learns & step.terminated), trail, model)
 
     def _cooling(self, stack: Stack, step: Step) -> Array:
         """A task cools each time that it ends in a goal."""

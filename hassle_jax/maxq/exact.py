@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import scipy  # it loads `sparse` on first use, which keeps that out of every start-up
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
 from envs_jax.finite import Mdp
 from envs_jax.finite.mdp import converge
 from envs_jax.finite.variables import Variables, describe
-from envs_jax.overrides import look_up
 from hassle_jax.maxq.tasks import TaskGraph
 from hassle_jax.maxq.unrolling import ABSENT, Unrolled, unroll
 

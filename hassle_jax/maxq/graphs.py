@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.finite import rooms
 from envs_jax.finite.taxi_rules import ABOARD, FULL, LANDMARKS, STATION, variables
 from hassle_jax.maxq.tasks import Call, Primitive, Task, TaskGraph

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import largest_with, read
+from envs_jax._xla.arrays import largest_with, read
 from envs_jax.finite.variables import columns
 from hassle_jax.maxq.layout import ZERO, Layout
 from hassle_jax.maxq.unrolling import ABSENT

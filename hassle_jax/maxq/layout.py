@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
 from hassle_jax.maxq.tasks import Names, Task, TaskGraph
 from hassle_jax.maxq.unrolling import ABSENT, unroll
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax.arrays import read, write
+from envs_jax._xla.arrays import read, write
 from hassle_jax.learning.layers import one_hot
 from hassle_jax.maxq.hierarchy import (
     INNER,

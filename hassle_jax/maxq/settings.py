@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from envs_jax.settings import STATIC, Count, Fraction, Positive, Settings
+from envs_jax._config.settings import STATIC, Count, Fraction, Positive, Settings
 from hassle_jax.learning.tabular import Tabular
 
 Steps = Annotated[int, Field(ge=0, lt=2**31)]

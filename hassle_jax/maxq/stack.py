@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import read, select
+from envs_jax._xla.arrays import read, select
 from hassle_jax.learning.exploration import boltzmann
 from hassle_jax.maxq.hierarchy import Hierarchy
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax.arrays import largest, read, smallest, write
+from envs_jax._xla.arrays import largest, read, smallest, write
 from hassle_jax.maxq.hierarchy import INNER, NEED, VISITS, Hierarchy, Values, as_parent_sees, take
 from hassle_jax.maxq.layout import ZERO
 from hassle_jax.maxq.learning import Step, nudge

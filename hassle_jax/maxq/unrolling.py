@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
 from envs_jax.finite.variables import columns, count, describe
-from envs_jax.overrides import look_up
 from envs_jax.own.calling import explained
 from hassle_jax.maxq.tasks import Call, Function, Primitive, Task, TaskGraph
 

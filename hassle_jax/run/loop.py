@@ -6,11 +6,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import select
+from envs_jax._xla.arrays import select
 from envs_jax.interface import Environment
 from envs_jax.noise import Sampler
-from hassle_jax.interface import Agent
-from hassle_jax.run.randomness import OPEN, RESET, STEP, Clock, init_key
+from hassle_jax.common.agent import Agent
+from hassle_jax.common.naming import stored_as
+from hassle_jax.run.randomness import OPTION, RESET, STEP, Clock, init_key
 
 
 class Sums(NamedTuple):
@@ -28,43 +29,45 @@ class Sums(NamedTuple):
         return Sums(*(jnp.zeros(shape, dtype) for dtype in types))
 
 
-class Live(NamedTuple):
+@stored_as(carry="work", option_over="stretch_over")
+class StepState(NamedTuple):
     """All that a step touches."""
 
     world: Any
-    work: Any
+    carry: Any
     offset: Array  # i32[], steps taken in the current page
-    reward: Array  # f32[], since the last `close`
-    stretch_over: Array  # bool[]
+    reward: Array  # f32[], since the last `end_option`
+    option_over: Array  # bool[]
     episode_over: Array  # bool[]
-    at_goal: Array  # bool[], since the last `close`
+    at_goal: Array  # bool[], since the last `end_option`
 
     def may_step(self, end: Array) -> Array:
-        """A goal must be booked first. That does not end the stretch: the agent is not told."""
-        return ~(self.stretch_over | self.at_goal) & (self.offset < end)
+        """A goal must be booked first. That does not end the option: the agent is not told."""
+        return ~(self.option_over | self.at_goal) & (self.offset < end)
 
 
+@stored_as(params="memory", current="live")
 class State(NamedTuple):
-    memory: Any
-    live: Live
+    params: Any
+    current: StepState
     length: Array  # u32[], of the episode so far
     episode_return: Array  # f32[], so far
 
     def at(self, offset: Array) -> "State":
-        return self._replace(live=self.live._replace(offset=offset))
+        return self._replace(current=self.current._replace(offset=offset))
 
     def restarted(self) -> "State":
         """The same agent before a new episode. It works on NumPy batches too."""
-        yes = self.live.episode_over | True
-        live = self.live._replace(stretch_over=yes, episode_over=yes)
-        return State(self.memory, live, 0 * self.length, 0 * self.episode_return)
+        yes = self.current.episode_over | True
+        current = self.current._replace(option_over=yes, episode_over=yes)
+        return State(self.params, current, 0 * self.length, 0 * self.episode_return)
 
 
 class Loop(NamedTuple):
-    """A schedule repeats: `reset` if the episode is over, `open`, any number of `step`s, `close`.
+    """A schedule repeats `reset` if the episode is over, `begin_option`, steps and `end_option`.
 
-    Each step needs a `store` before it. A schedule steps only while `may_step`, and may
-    close and open in the middle of a stretch.
+    Each `step` needs a `store` before it. A schedule steps only while `may_step`. It may call
+    `end_option` and `begin_option` in the middle of an option, and the agent does not notice.
     """
 
     env: Environment
@@ -75,26 +78,28 @@ class Loop(NamedTuple):
 
     def init(self, seed: Array) -> State:
         """A state in which an episode is about to start."""
-        memory, work = self.agent.init(init_key(seed))
+        params, carry = self.agent.init(init_key(seed))
         sampler = self.env.reset_noise
         world, _ = self.env.reset(sampler.draw(jnp.zeros(sampler.words, jnp.uint32)))
         yes, zero = jnp.bool(True), jnp.float32(0)
-        live = Live(
-            world, work, jnp.int32(0), zero, stretch_over=yes, episode_over=yes, at_goal=~yes
+        current = StepState(
+            world, carry, jnp.int32(0), zero, option_over=yes, episode_over=yes, at_goal=~yes
         )
-        return State(memory, live, jnp.uint32(0), zero)
+        return State(params, current, jnp.uint32(0), zero)
 
-    def reset(self, live: Live, clock: Clock) -> Live:
-        world, observation = self.env.reset(_draw(self.env.reset_noise, clock, RESET, live.offset))
-        work = self.agent.begin_episode(live.work, observation)
-        return live._replace(world=world, work=work, episode_over=jnp.bool(False))
+    def reset(self, current: StepState, clock: Clock) -> StepState:
+        world, observation = self.env.reset(
+            _draw(self.env.reset_noise, clock, RESET, current.offset)
+        )
+        carry = self.agent.begin_episode(current.carry, observation)
+        return current._replace(world=world, carry=carry, episode_over=jnp.bool(False))
 
-    def open(self, memory: Any, live: Live, clock: Clock, due: Array) -> Live:
-        """Starts a new stretch if `due`."""
-        noise = _draw(self.agent.open_noise, clock, OPEN, live.offset)
-        work = self.agent.open(memory, live.work, clock.time(live.offset), noise)
-        return live._replace(
-            work=select(due, work, live.work), stretch_over=live.stretch_over & ~due
+    def begin_option(self, params: Any, current: StepState, clock: Clock, due: Array) -> StepState:
+        """Starts a new option if `due`."""
+        noise = _draw(self.agent.option_noise, clock, OPTION, current.offset)
+        carry = self.agent.begin_option(params, current.carry, clock.time(current.offset), noise)
+        return current._replace(
+            carry=select(due, carry, current.carry), option_over=current.option_over & ~due
         )
 
     def noise(self, clock: Clock, first: Array, steps: int) -> Any:
@@ -109,38 +114,40 @@ class Loop(NamedTuple):
 
         return jax.vmap(draw, in_axes=-1, out_axes=-1)(words)
 
-    def store(self, live: Live) -> Live:
-        return live._replace(work=self.agent.store(live.work))
+    def store(self, current: StepState) -> StepState:
+        return current._replace(carry=self.agent.store(current.carry))
 
     def settled(self, state: State) -> State:
         """With no write left pending, so that it is the same however it was reached."""
-        return state._replace(live=self.store(state.live))
+        return state._replace(current=self.store(state.current))
 
-    def step(self, live: Live, noise: Any) -> Live:
+    def step(self, current: StepState, noise: Any) -> StepState:
         world_noise, agent_noise = noise
-        action = self.agent.act(live.work, agent_noise)
-        world, outcome = self.env.step(live.world, action, world_noise)
-        work, ended = self.agent.learn(live.work, action, outcome, agent_noise)
+        action = self.agent.act(current.carry, agent_noise)
+        world, outcome = self.env.step(current.world, action, world_noise)
+        carry, ended = self.agent.learn(current.carry, action, outcome, agent_noise)
         over = outcome.terminated | outcome.truncated
-        reward = live.reward + outcome.reward
-        return Live(world, work, live.offset + 1, reward, ended | over, over, outcome.goal)
+        reward = current.reward + outcome.reward
+        return StepState(world, carry, current.offset + 1, reward, ended | over, over, outcome.goal)
 
-    def close(self, state: State, live: Live, sums: Sums) -> tuple[State, Sums]:
-        """Books the steps that led from `state` to `live`, if there were any."""
-        steps = (live.offset - state.live.offset).astype(jnp.uint32)
-        length, episode_return = state.length + steps, state.episode_return + live.reward
-        done = live.episode_over & (steps > 0)
+    def end_option(self, state: State, current: StepState, sums: Sums) -> tuple[State, Sums]:
+        """Books the steps that led from `state` to `current`, if there were any."""
+        steps = (current.offset - state.current.offset).astype(jnp.uint32)
+        length, episode_return = state.length + steps, state.episode_return + current.reward
+        done = current.episode_over & (steps > 0)
         sums = Sums(
             episodes=sums.episodes + done,
-            goals=sums.goals + (live.at_goal & (steps > 0)),
+            goals=sums.goals + (current.at_goal & (steps > 0)),
             lengths=sums.lengths + jnp.where(done, length, 0),
             returns=sums.returns + jnp.where(done, episode_return, 0),
-            reward=sums.reward + live.reward,
+            reward=sums.reward + current.reward,
         )
-        memory = self.agent.close(state.memory, live.work, live.stretch_over & (steps > 0))
-        live = live._replace(reward=jnp.float32(0), at_goal=jnp.bool(False))
+        params = self.agent.end_option(
+            state.params, current.carry, current.option_over & (steps > 0)
+        )
+        current = current._replace(reward=jnp.float32(0), at_goal=jnp.bool(False))
         return State(
-            memory, live, jnp.where(done, 0, length), jnp.where(done, 0, episode_return)
+            params, current, jnp.where(done, 0, length), jnp.where(done, 0, episode_return)
         ), sums
 
 

@@ -1,4 +1,4 @@
-"""The schedule for CPUs: one seed at a time, with the steps of a stretch in a tight inner loop."""
+"""The schedule for CPUs: one seed at a time, with the steps of an option in a tight inner loop."""
 
 from functools import partial
 
@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax.compiling import after_reading
-from hassle_jax.run.loop import Live, Loop, State, Sums
+from envs_jax._xla.compiling import after_reading
+from hassle_jax.run.loop import Loop, State, StepState, Sums
 from hassle_jax.run.plan import Chunk, run_chunk
 from hassle_jax.run.randomness import Clock
 
@@ -15,44 +15,46 @@ SPAN = 2**19  # steps per call: a fraction of a second
 SLOTS = 128  # segments per call
 BLOCK = 256  # steps whose noise is drawn together; it stays in the first-level cache
 
-Carry = tuple[State, Sums]
+Progress = tuple[State, Sums]
 
 
 def init(loop: Loop, seed: Array) -> State:
     return loop.init(seed)
 
 
-def advance(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Carry:
+def advance(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Progress:
     """Runs one chunk of one seed."""
     state, sums = run_chunk(partial(segment, loop, seed), state, chunk)
     return loop.settled(state), sums._replace(goals=after_reading((loop, seed, chunk), sums.goals))
 
 
-def segment(loop: Loop, seed: Array, state: State, page: Array, end: Array) -> Carry:
+def segment(loop: Loop, seed: Array, state: State, page: Array, end: Array) -> Progress:
     block = partial(_block, loop, Clock(seed, page), end)
-    return lax.while_loop(lambda carry: carry[0].live.offset < end, block, (state, Sums.zeros()))
+    return lax.while_loop(
+        lambda progress: progress[0].current.offset < end, block, (state, Sums.zeros())
+    )
 
 
-def _block(loop: Loop, clock: Clock, end: Array, carry: Carry) -> Carry:
-    first = carry[0].live.offset & -BLOCK
+def _block(loop: Loop, clock: Clock, end: Array, progress: Progress) -> Progress:
+    first = progress[0].current.offset & -BLOCK
     last = jnp.minimum(first + BLOCK, end)
     noise = loop.noise(clock, first, BLOCK)
 
     reset = partial(loop.reset, clock=clock)
 
-    def step(live: Live) -> Live:
-        i = live.offset.astype(jnp.uint32) % BLOCK
+    def step(current: StepState) -> StepState:
+        i = current.offset.astype(jnp.uint32) % BLOCK
         return loop.step(
-            loop.store(live),
+            loop.store(current),
             jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, i, -1, False), noise),
         )
 
-    def stretch(carry: Carry) -> Carry:
-        state, sums = carry
+    def option(progress: Progress) -> Progress:
+        state, sums = progress
         # This runs at most once. Unlike `cond`, it updates its operand in place.
-        live = lax.while_loop(lambda x: x.episode_over, reset, state.live)
-        live = loop.open(state.memory, live, clock, due=live.stretch_over)
-        live = lax.while_loop(lambda x: x.may_step(last), step, live)
-        return loop.close(state, live, sums)
+        current = lax.while_loop(lambda x: x.episode_over, reset, state.current)
+        current = loop.begin_option(state.params, current, clock, due=current.option_over)
+        current = lax.while_loop(lambda x: x.may_step(last), step, current)
+        return loop.end_option(state, current, sums)
 
-    return lax.while_loop(lambda carry: carry[0].live.offset < last, stretch, carry)
+    return lax.while_loop(lambda progress: progress[0].current.offset < last, option, progress)

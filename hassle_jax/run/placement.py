@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import jax
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up
-from hassle_jax.progress import say
-from hassle_jax.run.team import share_of
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
+from hassle_jax.common.progress import say
+from hassle_jax.run.processes import share_of
 
 
 class Placement(NamedTuple):
     schedule: str
     devices: tuple[Any, ...]
     cores: int  # threads that call compiled code
-    wave: int | None  # the most lanes in one lockstep call, if the user says
+    wave: int | None  # the most trials in one lockstep call, if the user says
 
     @staticmethod
     def choose(

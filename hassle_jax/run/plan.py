@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.arrays import read, write
+from envs_jax._xla.arrays import read, write
 from hassle_jax.run.loop import State, Sums
 from hassle_jax.run.randomness import PAGE
 
@@ -49,10 +49,10 @@ Segment = Callable[[State, Array, Array], tuple[State, Sums]]
 
 def run_chunk(segment: Segment, state: State, chunk: Chunk) -> tuple[State, Sums]:
     """Returns the sums of each slot along a new first axis."""
-    batch = state.live.offset.shape
+    batch = state.current.offset.shape
 
-    def run_slot(i: Array, carry: tuple[State, Sums]) -> tuple[State, Sums]:
-        state, table = carry
+    def run_slot(i: Array, progress: tuple[State, Sums]) -> tuple[State, Sums]:
+        state, table = progress
         state = state.at(jnp.broadcast_to(read(chunk.begin, i), batch))
         state, sums = segment(state, read(chunk.page, i), read(chunk.end, i))
         return state, jax.tree.map(lambda column, x: write(column, i, value=x), table, sums)

@@ -15,33 +15,33 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.stages import Lowered
 from platformdirs import user_cache_path
 
-from envs_jax.compiling import as_one_function
+from envs_jax._xla.compiling import as_one_function
 from envs_jax.own.calling import explained
-from hassle_jax.progress import say
+from hassle_jax.common.progress import say
+from hassle_jax.common.provenance import short_hash
 from hassle_jax.run import lockstep, nested
-from hassle_jax.run.lockstep import Batch
+from hassle_jax.run.lockstep import Loops
 from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.plan import Chunk, chunks
-from hassle_jax.run.provenance import short_hash
 
 QUICK_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 0}  # for code that runs once
 WIDE_VECTORS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}  # where the CPU has them
-SMALL = 256  # elements of a loop's array that each lane may have its own copy of
-# Lanes per device. XLA's rounding depends on the size of a batch, so with a fixed size results do
+SMALL = 256  # elements of a loop's array that each trial may have its own copy of
+# Trials per device. XLA's rounding depends on the size of a batch, so with a fixed size results do
 # not depend on the number of seeds or devices.
-CPU_WAVE = 16
-DEVICE_WAVE = 2**18
+CPU_BATCH = 16
+DEVICE_BATCH = 2**18
 OP_BY_OP = (
     "This JAX cannot compile a sort, a callback or a library routine into one loop, so training "
     "will be several times slower. Avoid those, or use JAX 0.12."
 )
 _ADVANCE_WHOLE = as_one_function(nested.advance)
-EACH, ALL = PartitionSpec("lanes"), PartitionSpec()
+EACH, ALL = PartitionSpec("trials"), PartitionSpec()
 
 
 class Program:
-    """`init` and `advance` take a wave: up to `width` lanes that stand at the same step."""
+    """`init` and `advance` take a batch: up to `width` trials that stand at the same step."""
 
     schedule: Any
     init: jax.stages.Compiled
@@ -60,27 +60,27 @@ class Program:
     def chunks(self, start: int, stop: int, every: int) -> Iterator[Chunk]:
         return chunks(stop, every, self.schedule.SPAN, self.schedule.SLOTS, start)
 
-    def compile(self, lanes: int) -> None:
-        """Compiles for waves that suit this number of lanes."""
+    def compile(self, trials: int) -> None:
+        """Compiles for batches that suit this number of trials."""
         raise NotImplementedError
 
     def digest(self) -> str:
-        """A hash of what it computes. That is the same for any devices and any number of lanes."""
+        """A hash of what it computes. That is the same for any devices and any number of trials."""
         raise NotImplementedError
 
     def kinds(self, runs: np.ndarray) -> np.ndarray:
-        """A number for each lane. Only lanes with the same number can share a wave."""
+        """A number for each trial. Only trials with the same number can share a batch."""
         return np.zeros_like(runs)
 
     def numbers(self, runs: np.ndarray, frozen: bool) -> Any:
-        """The first argument of `init` and `advance` for a wave."""
+        """The first argument of `init` and `advance` for a batch."""
         raise NotImplementedError
 
-    def to_wave(self, table: np.ndarray) -> Any:
-        """From an array with lanes along its first axis, to what the compiled code takes."""
+    def to_batch(self, table: np.ndarray) -> Any:
+        """From an array with trials along its first axis, to what the compiled code takes."""
         raise NotImplementedError
 
-    def from_wave(self, array: Any, lanes: int) -> np.ndarray:
+    def from_batch(self, array: Any, trials: int) -> np.ndarray:
         raise NotImplementedError
 
     def loop(self, run: int, frozen: bool) -> Loop:
@@ -94,7 +94,7 @@ class Program:
         # Where `init` reads none of the numbers, they would not decide its device.
         with self.placement.as_default():
             numbers = self.numbers(np.array([self.first]), frozen=False)
-            seeds = self.to_wave(np.zeros(1, np.uint32))
+            seeds = self.to_batch(np.zeros(1, np.uint32))
             return [x.lower() for x in self._trace(init, advance, numbers, seeds)]
 
     def _compile(self, init: Lowered, advance: Lowered) -> None:
@@ -107,11 +107,11 @@ class Program:
 
 
 class Nested(Program):
-    """A wave is one lane."""
+    """A batch is one trial."""
 
     schedule = nested
 
-    def compile(self, lanes: int) -> None:
+    def compile(self, trials: int) -> None:
         try:
             self._compile(*self._whole)
         except jax.errors.JaxRuntimeError as error:
@@ -142,19 +142,19 @@ class Nested(Program):
     def numbers(self, runs: np.ndarray, frozen: bool) -> Loop:
         return self._placed(int(runs[0]), frozen)
 
-    def to_wave(self, table: np.ndarray) -> np.ndarray:
+    def to_batch(self, table: np.ndarray) -> np.ndarray:
         return table[0, ...]
 
-    def from_wave(self, array: Any, lanes: int) -> np.ndarray:
+    def from_batch(self, array: Any, trials: int) -> np.ndarray:
         return np.array(array)[None]
 
 
 class Lockstep(Program):
-    """A wave is shared evenly among the devices, which never wait for each other within a call."""
+    """A batch is shared evenly among the devices, which never wait for each other within a call."""
 
     schedule = lockstep
 
-    def compile(self, lanes: int) -> None:
+    def compile(self, trials: int) -> None:
         leaves = {run: jax.tree.leaves(loop) for run, loop in self.loops.items()}
         self._own = [
             column[0].size <= SMALL and not (np.stack(column) == column[0]).all()
@@ -166,56 +166,57 @@ class Lockstep(Program):
         self._kind = np.zeros(max(self.loops) + 1, int)
         self._kind[list(tables)] = [kinds[key] for key in tables.values()]
         largest = np.bincount(self._kind[list(tables)]).max() / len(tables)
-        self.width = self._width(math.ceil(lanes * largest))
-        self._mesh = Mesh(np.array(self.placement.devices), "lanes")
+        self.width = self._width(math.ceil(trials * largest))
+        self._mesh = Mesh(np.array(self.placement.devices), "trials")
         self._compile(*self._lower(*_sharded(self._mesh)))
 
     def digest(self) -> str:
         loop = self.loops[self.first]
-        one_lane = Batch(loop, jax.tree.map(lambda _: None, loop)), np.zeros(1, np.uint32)
-        traced = self._trace(jax.jit(lockstep.init), jax.jit(lockstep.advance), *one_lane)
+        one_trial = Loops(loop, jax.tree.map(lambda _: None, loop)), np.zeros(1, np.uint32)
+        traced = self._trace(jax.jit(lockstep.init), jax.jit(lockstep.advance), *one_trial)
         return short_hash(x.lower(lowering_platforms=("cpu",)).as_text().encode() for x in traced)
 
     def kinds(self, runs: np.ndarray) -> np.ndarray:
         return self._kind[runs]
 
-    def numbers(self, runs: np.ndarray, frozen: bool) -> Batch:
+    def numbers(self, runs: np.ndarray, frozen: bool) -> Loops:
         distinct, index = np.unique(runs, return_inverse=True)
         leaves = (jax.tree.leaves(self.loop(run, frozen)) for run in distinct.tolist())
         columns = list(zip(zip(*leaves, strict=True), self._own, strict=True))
         tree = jax.tree.structure(self.loops[self.first])
         shared = jax.tree.unflatten(tree, [None if own else x[0] for x, own in columns])
         each = jax.tree.unflatten(tree, [np.stack(x)[index] if own else None for x, own in columns])
-        return Batch(
-            jax.device_put(shared, NamedSharding(self._mesh, ALL)), jax.tree.map(self.to_wave, each)
+        return Loops(
+            jax.device_put(shared, NamedSharding(self._mesh, ALL)),
+            jax.tree.map(self.to_batch, each),
         )
 
-    def to_wave(self, table: np.ndarray) -> jax.Array:
-        if len(table) < self.width:  # repeat lanes, so that the program has one size
+    def to_batch(self, table: np.ndarray) -> jax.Array:
+        if len(table) < self.width:  # repeat trials, so that the program has one size
             table = table[np.arange(self.width) % len(table)]
         return jax.device_put(table, NamedSharding(self._mesh, EACH))
 
-    def from_wave(self, array: Any, lanes: int) -> np.ndarray:
-        return np.asarray(array)[:lanes].copy()
+    def from_batch(self, array: Any, trials: int) -> np.ndarray:
+        return np.asarray(array)[:trials].copy()
 
-    def _width(self, lanes: int) -> int:
+    def _width(self, trials: int) -> int:
         """Waves of equal size, as few as fit."""
         devices = self.placement.devices
         if devices[0].platform == "cpu" and not self.placement.wave:
-            return len(devices) * CPU_WAVE
+            return len(devices) * CPU_BATCH
         most = self.placement.wave or len(devices) * min(map(self._room, devices))
-        return len(devices) * math.ceil(lanes / math.ceil(lanes / most) / len(devices))
+        return len(devices) * math.ceil(trials / math.ceil(trials / most) / len(devices))
 
     def _room(self, device: Any) -> int:
         memory = device.memory_stats() or {"bytes_limit": 2**32}  # some allocators do not say
         free = memory["bytes_limit"] - memory.get("bytes_in_use", 0)
-        return max(min(free // lane_bytes(self.state_bytes), DEVICE_WAVE), 1)
+        return max(min(free // trial_bytes(self.state_bytes), DEVICE_BATCH), 1)
 
 
 PROGRAMS: dict[str, type[Program]] = {"nested": Nested, "lockstep": Lockstep}
 
 
-def lane_bytes(state_bytes: int) -> int:
+def trial_bytes(state_bytes: int) -> int:
     """A bound on device memory: the state, its copy for evaluation, and XLA's working space."""
     return 5 * state_bytes + 4096
 
@@ -223,7 +224,7 @@ def lane_bytes(state_bytes: int) -> int:
 @cache
 def _sharded(mesh: Mesh) -> tuple[Any, Any]:
     def spread(function: Any, *specs: Any) -> Any:
-        in_specs = Batch(ALL, EACH), *specs
+        in_specs = Loops(ALL, EACH), *specs
         return jax.shard_map(
             function, mesh=mesh, in_specs=in_specs, out_specs=EACH, check_vma=False
         )

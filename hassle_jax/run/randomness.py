@@ -9,7 +9,7 @@ from jax import Array, lax
 PAGE = 2**16
 """A step is (page, offset), so that compiled code counts past 2**32 with 32-bit integers."""
 
-INIT, STEP, OPEN, RESET = range(4)  # independent streams
+INIT, STEP, OPTION, RESET = range(4)  # independent streams
 
 
 class Clock(NamedTuple):

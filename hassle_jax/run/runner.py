@@ -13,17 +13,17 @@ from typing import Any, NamedTuple, Self
 import jax
 import numpy as np
 
-from envs_jax.errors import InputError
-from hassle_jax.run.curves import Curves
-from hassle_jax.run.extent import Extent
-from hassle_jax.run.lanes import Lanes, layout_of
+from envs_jax._config.errors import InputError
+from hassle_jax.common.curves import Curves
+from hassle_jax.common.extent import Extent
+from hassle_jax.common.naming import to_arrays
+from hassle_jax.common.provenance import Hasher
+from hassle_jax.run.batches import Batch
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.memory import usable_memory
 from hassle_jax.run.placement import Placement, usable_cores
 from hassle_jax.run.programs import PROGRAMS, Program, as_32_bit, cached_on_disk, without_xla_log
-from hassle_jax.run.provenance import Hasher
-from hassle_jax.run.states import to_arrays
-from hassle_jax.run.waves import Wave
+from hassle_jax.run.trials import Trials, layout_of
 
 MAX_PROGRAMS = 1000
 ROW_BYTES = 40  # one seed's totals for one interval
@@ -33,9 +33,9 @@ class Group(NamedTuple):
     """Runs that share a compiled program."""
 
     program: Program
-    lanes: Lanes
-    ours: np.ndarray  # bool[lanes], those that this process works on
-    changed: np.ndarray  # bool[lanes], since `Runner.changes` was last called
+    trials: Trials
+    ours: np.ndarray  # bool[trials], those that this process works on
+    changed: np.ndarray  # bool[trials], since `Runner.changes` was last called
 
 
 class Runner:
@@ -49,18 +49,18 @@ class Runner:
             program.loops[program.first].frozen(greedy)  # a user's agent may be unable to
         self.host_bytes = _require_memory(programs, extent)
         self.groups: list[Group] = []
-        self._group, self._row = np.zeros((2, len(loops)), int)  # of each run's first lane
+        self._group, self._row = np.zeros((2, len(loops)), int)  # of each run's first trial
         for number, program in enumerate(programs):
             runs = list(program.loops)
-            lanes = Lanes.blank(runs, extent, to_arrays(program.state))
-            ours = np.ones(len(lanes.run), bool)
-            self.groups.append(Group(program, lanes, ours, ~ours))
+            trials = Trials.blank(runs, extent, to_arrays(program.state))
+            ours = np.ones(len(trials.run), bool)
+            self.groups.append(Group(program, trials, ours, ~ours))
             self._group[runs], self._row[runs] = number, extent.seeds * np.arange(len(runs))
         self.compile_seconds, self.compilations = 0.0, 0
 
-    def lanes(self, run: int) -> Lanes:
+    def trials(self, run: int) -> Trials:
         first = self._row[run]
-        return self.groups[self._group[run]].lanes.take(slice(first, first + self.extent.seeds))
+        return self.groups[self._group[run]].trials.take(slice(first, first + self.extent.seeds))
 
     def provenances(self, facts: Sequence[Any]) -> list[dict[str, str]]:
         """One for each run. `facts` are more numbers that a run's result holds."""
@@ -76,22 +76,22 @@ class Runner:
     def start_from(self, states: Sequence[Mapping[str, np.ndarray]]) -> None:
         """Gives each run's seeds these states at step 0, in place of new ones."""
         for run, state in enumerate(states):
-            for name, table in self.lanes(run).state.items():
+            for name, table in self.trials(run).state.items():
                 table[...] = state[name]
         self._born = True
 
-    def absorb(self, part: Lanes) -> None:
-        """Takes over those of some stored lanes that have come further than ours."""
+    def absorb(self, part: Trials) -> None:
+        """Takes over those of some stored trials that have come further than ours."""
         for number in np.unique(self._group[part.run]):
-            lanes, chosen = self.groups[number].lanes, self._group[part.run] == number
-            if layout_of(part.state) != layout_of(lanes.state):
+            trials, chosen = self.groups[number].trials, self._group[part.run] == number
+            if layout_of(part.state) != layout_of(trials.state):
                 raise ValueError("its arrays are not those of this agent")
             rows = self._row[part.run] + part.seed - self.extent.first_seed
-            chosen[chosen] = part.done(self.extent)[chosen] > lanes.done(self.extent, rows[chosen])
-            lanes.put(rows[chosen], part if chosen.all() else part.take(chosen))
+            chosen[chosen] = part.done(self.extent)[chosen] > trials.done(self.extent, rows[chosen])
+            trials.put(rows[chosen], part if chosen.all() else part.take(chosen))
 
     def share_out(self, rank: int, processes: int) -> None:
-        """Leaves this process its share of the unfinished lanes."""
+        """Leaves this process its share of the unfinished trials."""
         dealt = 0
         for group in self.groups:
             rows = self._pending(group)
@@ -102,12 +102,12 @@ class Runner:
     def remaining(self) -> int:
         """The steps that this process has still to take."""
         extent = self.extent
-        return sum(int((extent.work - g.lanes.done(extent, g.ours)).sum()) for g in self.groups)
+        return sum(int((extent.work - g.trials.done(extent, g.ours)).sum()) for g in self.groups)
 
     @property
     def complete(self) -> bool:
-        """Whether all lanes are at their end, those of other processes too."""
-        return all((g.lanes.done(self.extent) == self.extent.work).all() for g in self.groups)
+        """Whether all trials are at their end, those of other processes too."""
+        return all((g.trials.done(self.extent) == self.extent.work).all() for g in self.groups)
 
     @contextmanager
     def compiling(self) -> Iterator[None]:
@@ -148,14 +148,14 @@ class Runner:
 
         def job(group: Group, rows: np.ndarray) -> Iterator[int]:
             if not pause():
-                part = group.lanes.take(rows)  # a copy, so that a failure spoils nothing
-                yield from Wave(group.program, self.extent, part, self._born).advance(pause, stop)
-                group.lanes.put(rows, part)
+                part = group.trials.take(rows)  # a copy, so that a failure spoils nothing
+                yield from Batch(group.program, self.extent, part, self._born).advance(pause, stop)
+                group.trials.put(rows, part)
                 group.changed[rows] = True
 
         def jobs() -> Iterator[Iterator[int]]:
             for group in self.groups:
-                for rows in self.waves(group):
+                for rows in self.batches(group):
                     if pause():
                         return
                     yield job(group, rows)
@@ -163,7 +163,7 @@ class Runner:
         cores = self.placement.cores
         pool = ThreadPoolExecutor(cores)
         try:
-            # Nested jobs take turns, so that all end together. A wave fills its devices.
+            # Nested jobs take turns, so that all end together. A batch fills its devices.
             for steps in _take_turns(jobs(), pool, 2 * cores if cores > 1 else 1):
                 begun = True
                 yield steps
@@ -176,20 +176,20 @@ class Runner:
         """Works to the end, and returns the first loop's curves."""
         for _ in self.work():
             pass
-        return self.lanes(0).curves(self.extent)[0]
+        return self.trials(0).curves(self.extent)[0]
 
-    def changes(self) -> Iterator[Lanes]:
-        """The lanes that have moved on since the last call, by group."""
+    def changes(self) -> Iterator[Trials]:
+        """The trials that have moved on since the last call, by group."""
         for group in self.groups:
             if group.changed.any():
-                yield group.lanes if group.changed.all() else group.lanes.take(group.changed)
+                yield group.trials if group.changed.all() else group.trials.take(group.changed)
                 group.changed[:] = False
 
-    def waves(self, group: Group) -> Iterator[np.ndarray]:
-        """The rows of each wave. Those that are furthest on come first."""
+    def batches(self, group: Group) -> Iterator[np.ndarray]:
+        """The rows of each batch. Those that are furthest on come first."""
         rows = self._pending(group)
         keys = np.stack(
-            [group.program.kinds(group.lanes.run[rows]), -group.lanes.done(self.extent, rows)]
+            [group.program.kinds(group.trials.run[rows]), -group.trials.done(self.extent, rows)]
         )
         order = np.lexsort(keys)
         for alike in np.split(rows[order], np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1):
@@ -197,7 +197,7 @@ class Runner:
                 yield alike[first : first + group.program.width]
 
     def _pending(self, group: Group) -> np.ndarray:
-        return np.flatnonzero(group.ours & (group.lanes.done(self.extent) < self.extent.work))
+        return np.flatnonzero(group.ours & (group.trials.done(self.extent) < self.extent.work))
 
 
 def _alike(loops: Sequence[Loop]) -> list[dict[int, Loop]]:
@@ -215,10 +215,10 @@ def _alike(loops: Sequence[Loop]) -> list[dict[int, Loop]]:
 
 
 def _require_memory(programs: Sequence[Program], extent: Extent) -> int:
-    """The host holds every lane's state and totals, and at times a second copy."""
-    lanes = extent.seeds * sum(len(p.loops) for p in programs)
+    """The host holds every trial's state and totals, and at times a second copy."""
+    trials = extent.seeds * sum(len(p.loops) for p in programs)
     states = extent.seeds * sum(len(p.loops) * p.state_bytes for p in programs)
-    curves = lanes * ROW_BYTES * (len(extent.stops) + len(extent.eval_stops))
+    curves = trials * ROW_BYTES * (len(extent.stops) + len(extent.eval_stops))
     need, memory = 2 * (states + curves), usable_memory()
     if need > memory:
         fix = "Raise --every" if curves > states else "Take fewer seeds or settings at a time"

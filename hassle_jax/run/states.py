@@ -6,13 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from hassle_jax.common.naming import to_arrays
 from hassle_jax.run.loop import Loop, State
-
-
-def to_arrays(state: Any) -> dict[str, np.ndarray]:
-    """The leaves by dotted path."""
-    leaves = jax.tree.leaves_with_path(state)
-    return {jax.tree_util.keystr(path, simple=True, separator="."): x for path, x in leaves}
 
 
 def from_arrays(loop: Loop, arrays: Mapping[str, np.ndarray]) -> State:

@@ -8,12 +8,12 @@ from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, validate
+from envs_jax._io.text import read_whole
 from envs_jax.own.from_gymnax import is_gymnax
-from envs_jax.text import read_whole
-from hassle_jax.counts import whole_number
-from hassle_jax.run.extent import Extent
+from hassle_jax.common.counts import whole_number
+from hassle_jax.common.extent import Extent
 from hassle_jax.run.placement import Placement
 from hassle_jax.search.ranges import Range
 

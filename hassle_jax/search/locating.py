@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from envs_jax.errors import InputError
-from envs_jax.text import read_text
+from envs_jax._config.errors import InputError
+from envs_jax._io.text import read_text
 from hassle_jax.search.files import MAX_BYTES, Source
 
 STRING_OR_COMMENT = r"""("[^"\n]*"|'[^'\n]*')|#.*"""

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import require_setting, validate
-from hassle_jax.catalog import choose_learner, choose_world
-from hassle_jax.own.learners import require_presets
-from hassle_jax.run.config import Config, list_settings
-from hassle_jax.run.extent import Extent
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import require_setting, validate
+from hassle_jax.common.config import Config
+from hassle_jax.common.extent import Extent
+from hassle_jax.registry.catalog import choose_learner, choose_world
+from hassle_jax.registry.configs import configure, list_settings
+from hassle_jax.registry.own_learners import require_presets
+from hassle_jax.registry.worlds import World
 from hassle_jax.search.files import CHOICES, Study, SweepFile
 from hassle_jax.search.ranges import Range
-from hassle_jax.worlds import World
 
 MAX_RUNS = 100_000
 Point = dict[str, Any]
@@ -82,7 +83,7 @@ class Space:
         learner, world = self._learners[_key(agent)], self._world(env, map, goal)
         known = self._known[learner, world.name]
         changes = {k: v for k, v in (study.settings | point).items() if k in known}
-        config = Config.choose(learner, world, preset, changes, self.placement.schedule, extent)
+        config = configure(learner, world, preset, changes, self.placement.schedule, extent)
         names = {"agent": config.agent, "env": config.env, "goal": _key(goal)} | config.settings
         varied = {k: names.get(k, v) for k, v in point.items() if k in (*CHOICES, *changes)}
         return config.model_copy(update={"varied": varied})

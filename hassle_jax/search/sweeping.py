@@ -10,15 +10,15 @@ from typing import Any
 
 import psutil
 
-from hassle_jax.run.config import Config
+from hassle_jax.common.config import Config
+from hassle_jax.common.results import Sweep
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.programs import lane_bytes
-from hassle_jax.run.results import Sweep
+from hassle_jax.run.programs import trial_bytes
 from hassle_jax.search.files import Source, SweepFile
 from hassle_jax.search.locating import located_in
 from hassle_jax.search.points import sweep_configs
 from hassle_jax.store import folder
-from hassle_jax.training import Training
+from hassle_jax.training.session import Training
 
 TRIAL_SECONDS = 2.0  # of a dry run, shared among its programs
 REPORT_BYTES = 150e6  # the libraries that draw and sum up
@@ -83,7 +83,7 @@ def dry_run(source: Source, *, out: str | Path | None = None, **keys: Any) -> Co
     extent, runner = configs[0], training.runner.compile()
     groups, memory = runner.groups, psutil.Process().memory_info().rss
     lockstep = placement.schedule == "lockstep"
-    waves = sum(1 for group in groups for _ in runner.waves(group)) if lockstep else 0
+    waves = sum(1 for group in groups for _ in runner.batches(group)) if lockstep else 0
     seconds = 0.0
     for group in groups:
         for other in groups:
@@ -91,22 +91,22 @@ def dry_run(source: Source, *, out: str | Path | None = None, **keys: Any) -> Co
         steps, began = runner.remaining, time.perf_counter()
         done = sum(runner.work(TRIAL_SECONDS / len(groups)))
         seconds += (time.perf_counter() - began) * steps / done
-    lanes, devices = len(configs) * extent.seeds, placement.devices
+    trials, devices = len(configs) * extent.seeds, placement.devices
     rows = extent.seeds * (len(extent.stops) + len(extent.eval_stops))
     return Cost(
         runs=len(configs),
         seeds=extent.seeds,
-        steps=lanes * extent.work,
+        steps=trials * extent.work,
         programs=len(groups),
         waves=waves,
         place=f"lockstep on {len(devices)} x {devices[0].device_kind}"
         if lockstep
-        else f"nested on {min(placement.cores, lanes)} cores",
+        else f"nested on {min(placement.cores, trials)} cores",
         compile_seconds=runner.compile_seconds,
         train_seconds=seconds,
         host_bytes=int(memory + REPORT_BYTES + runner.host_bytes),
         device_bytes=lockstep
-        * max(g.program.width * lane_bytes(g.program.state_bytes) for g in groups)
+        * max(g.program.width * trial_bytes(g.program.state_bytes) for g in groups)
         // len(devices),
         disk_bytes=sum(len(g.ours) * g.program.state_bytes for g in groups)
         + sum(rows * (len(config.label) + 45) for config in configs),

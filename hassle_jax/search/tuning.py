@@ -10,23 +10,23 @@ import numpy as np
 import pandas as pd
 from cmaes import CMA
 
-from envs_jax.errors import InputError
-from hassle_jax import experiment
-from hassle_jax.own import code
-from hassle_jax.progress import say
-from hassle_jax.report import statistics
-from hassle_jax.report.scales import Scale
-from hassle_jax.report.table import summary_table
-from hassle_jax.report.table_text import to_text
-from hassle_jax.run.config import Config
-from hassle_jax.run.extent import MAX_SEEDS, Extent
-from hassle_jax.run.results import Run, Sweep
-from hassle_jax.run.team import Team
+from envs_jax._config.errors import InputError
+from hassle_jax.analysis import statistics
+from hassle_jax.analysis.scales import Scale
+from hassle_jax.analysis.table_text import to_text
+from hassle_jax.common.config import Config
+from hassle_jax.common.extent import MAX_SEEDS, Extent
+from hassle_jax.common.progress import say
+from hassle_jax.common.results import Run, Sweep
+from hassle_jax.papers import experiment
+from hassle_jax.plots.tables import summary_table
+from hassle_jax.registry import own_code as code
+from hassle_jax.run.processes import Processes
 from hassle_jax.search.files import CHOICES, Source, TuningFile
 from hassle_jax.search.locating import located_in
 from hassle_jax.search.points import Point, Space, distinct
 from hassle_jax.store import folder, outputs
-from hassle_jax.training import Training
+from hassle_jax.training.session import Training
 
 INTERVALS = 6  # of a candidate's run; its cost is from the second half of them
 TIMED_INTERVALS = 150  # with a threshold
@@ -99,11 +99,11 @@ def _search(
     """`before` are the runs of the preset as it is, on the held-out seeds."""
     final = study.extent(seeds=study.held_out_seeds)
     Training(before, space.placement, checkpoint_every)  # refuses now what it would refuse last
-    team = Team(alone=path is None)
-    progress &= team.leads
+    processes = Processes(alone=path is None)
+    progress &= processes.leads
     if path is not None and not (path / _generation(0)).is_dir():
         with folder.writing_to(path):
-            team.leader(lambda: folder.require_free(path))
+            processes.leader(lambda: folder.require_free(path))
 
     def run(configs: Sequence[Config], name: str, report: bool) -> list[Run]:
         training = Training(configs, space.placement, checkpoint_every, progress and report)
@@ -145,7 +145,7 @@ def _search(
     after = [_named(config, "result", tuned) for config in distinct(space.configs(tuned, final))]
     held_out = Sweep(run(before + after, f"held-out-after-{study.generations:03}", True))
     if path is not None:
-        team.leader(lambda: _write(path / "tuned.toml", study, tuned))
+        processes.leader(lambda: _write(path / "tuned.toml", study, tuned))
     return Tuning(tuned, np.array(costs), held_out, path, study.threshold)
 
 

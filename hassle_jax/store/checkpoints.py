@@ -1,6 +1,6 @@
-"""The work so far of an unfinished run: its plan, and files that each hold some lanes.
+"""The work so far of an unfinished run: its plan, and files that each hold some trials.
 
-A checkpoint holds only the lanes that moved on since the last one, so its cost does not grow with
+A checkpoint holds only the trials that moved on since the last one, so its cost does not grow with
 the sweep. No file is ever changed, so any number of processes can add theirs.
 """
 
@@ -14,10 +14,10 @@ from uuid import uuid4
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from hassle_jax.run import provenance
-from hassle_jax.run.config import Config
-from hassle_jax.run.lanes import Lanes
+from envs_jax._config.errors import InputError
+from hassle_jax.common import provenance
+from hassle_jax.common.config import Config
+from hassle_jax.run.trials import Trials
 from hassle_jax.store import files, record
 from hassle_jax.store.files import CHECKPOINTS
 from hassle_jax.store.migration import FORMAT, as_in_format
@@ -75,7 +75,7 @@ def _remove(folder: Path, *patterns: str) -> None:
 
 
 class Journal:
-    """One process's view of the files. It keeps the last two copies of each lane."""
+    """One process's view of the files. It keeps the last two copies of each trial."""
 
     def __init__(self, folder: Path, configs: Sequence[Config], rank: int) -> None:
         self.folder, self.rank, self.extent = folder / CHECKPOINTS, rank, configs[0]
@@ -91,43 +91,43 @@ class Journal:
         self._copies = np.full((2, len(configs), self.extent.seeds), -1)  # numbers in `_files`
         self._known = self._serial = 0
 
-    def read(self, absorb: Callable[[Lanes], None]) -> None:
-        """Hands over the lanes of each file that is new to this process, oldest first."""
+    def read(self, absorb: Callable[[Trials], None]) -> None:
+        """Hands over the trials of each file that is new to this process, oldest first."""
         for path in sorted(set(self.folder.glob(PATTERN)) - set(self._files)):
             with files.reading(path, FALL_BACK):
                 arrays = files.read_arrays(path)
                 state = {k.removeprefix(STATE): x for k, x in arrays.items() if k.startswith(STATE)}
-                lanes = Lanes._make([*(arrays[name] for name in Lanes._fields[:-1]), state])
+                trials = Trials._make([*(arrays[name] for name in Trials._fields[:-1]), state])
                 seeds = self.extent.seed_range
-                fits = seeds.start <= lanes.seed.min() and lanes.seed.max() < seeds.stop
+                fits = seeds.start <= trials.seed.min() and trials.seed.max() < seeds.stop
                 fits &= arrays["mark"].item() in self._marks
                 program = json.loads(str(arrays.get("program", "{}")))
                 fits &= not provenance.mismatch(program, self._program, self._own_code)
-                if not fits or lanes.step.max() > self.extent.steps:
+                if not fits or trials.step.max() > self.extent.steps:
                     raise InputError(f"{path} is from another run. Give --out a new folder.")
-                absorb(lanes)
-                self._note(path, lanes)
+                absorb(trials)
+                self._note(path, trials)
                 self.seconds = max(self.seconds, float(arrays["seconds"]))
                 self._serial = max(self._serial, int(path.name.split("-")[1]))
 
-    def write(self, changes: Iterable[Lanes], seconds: float) -> None:
-        for lanes in changes:
+    def write(self, changes: Iterable[Trials], seconds: float) -> None:
+        for trials in changes:
             self._serial += 1
             path = self.folder / f"checkpoint-{self._serial:08}-{self.rank}-{uuid4().hex[:8]}.npz"
-            arrays = lanes._asdict() | {STATE + name: x for name, x in lanes.state.items()}
+            arrays = trials._asdict() | {STATE + name: x for name, x in trials.state.items()}
             del arrays["state"]
             arrays["program"] = json.dumps(self._program)
             with files.replacing(path) as draft:
                 np.savez(draft, allow_pickle=False, mark=self._marks[0], seconds=seconds, **arrays)
-            self._note(path, lanes)
+            self._note(path, trials)
         needed = np.bincount(self._copies.ravel() + 1, minlength=self._known + 1)[1:]
         for path in [path for path, number in self._files.items() if not needed[number]]:
             path.unlink(missing_ok=True)
             del self._files[path]
 
-    def _note(self, path: Path, lanes: Lanes) -> None:
+    def _note(self, path: Path, trials: Trials) -> None:
         newest, before = self._copies
-        where = lanes.run, lanes.seed - self.extent.first_seed
+        where = trials.run, trials.seed - self.extent.first_seed
         before[where], newest[where] = newest[where], self._known
         self._files[path] = self._known
         self._known += 1

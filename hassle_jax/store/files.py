@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 
 RECORD, CHECKPOINT, CHECKPOINTS = "run.json", "checkpoint.npz", "checkpoints"
 CURVES, EVALUATION = "curves", "evaluation"  # each .csv or .parquet

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from hassle_jax.run.curves import Curves
-from hassle_jax.run.lanes import layout_of, spans
-from hassle_jax.run.results import Run, Sweep
+from envs_jax._config.errors import InputError
+from hassle_jax.common.curves import Curves
+from hassle_jax.common.results import Run, Sweep
+from hassle_jax.run.trials import layout_of, spans
 from hassle_jax.store import checkpoints, files, outputs, record, tables
 from hassle_jax.store.files import CHECKPOINT, COMMITTED, CURVES, EVALUATION, RECORD, current
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from envs_jax.errors import InputError
-from hassle_jax.run.config import Config
+from envs_jax._config.errors import InputError
+from hassle_jax.common.config import Config
 from hassle_jax.store import checkpoints, finished, record
 from hassle_jax.store.files import (
     CHECKPOINT,

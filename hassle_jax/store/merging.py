@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from envs_jax.errors import InputError
-from hassle_jax.run.curves import MEASURES, Curves
-from hassle_jax.run.lanes import layout_of
-from hassle_jax.run.results import Run
+from envs_jax._config.errors import InputError
+from hassle_jax.common.curves import MEASURES, Curves
+from hassle_jax.common.results import Run
+from hassle_jax.run.trials import layout_of
 from hassle_jax.store import checkpoints, finished, folder
 
 

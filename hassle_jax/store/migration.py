@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from envs_jax.office.named import BUILT_IN
-from hassle_jax.run.config import list_settings
+from hassle_jax.registry.configs import list_settings
 
 FORMAT = 4
 ADDED = {

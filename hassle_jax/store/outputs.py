@@ -12,7 +12,7 @@ from hashlib import file_digest, sha256
 from itertools import count
 from pathlib import Path
 
-from hassle_jax.progress import say
+from hassle_jax.common.progress import say
 from hassle_jax.store.files import WRITTEN, replacing
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hassle_jax.run.config import Config
-from hassle_jax.run.extent import Extent
-from hassle_jax.run.results import Effort, Facts
+from hassle_jax.common.config import Config
+from hassle_jax.common.extent import Extent
+from hassle_jax.common.results import Effort, Facts
 from hassle_jax.store.files import reading
 from hassle_jax.store.migration import FORMAT, migrated
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from hassle_jax.store.files import CHECKPOINTS
 
 Result = TypeVar("Result")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hassle_jax.run.curves import MEASURES, Curves
+from hassle_jax.common.curves import MEASURES, Curves
 
 MAX_CSV_ROWS = 4_000_000
 BATCH = 2**18  # rows that are converted at a time

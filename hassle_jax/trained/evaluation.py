@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from hassle_jax.progress import progress_bar
-from hassle_jax.report.scales import Scale
-from hassle_jax.report.summary import Summary, summarize
-from hassle_jax.run.extent import Extent
-from hassle_jax.run.lanes import Lanes
+from hassle_jax.analysis.scales import Scale
+from hassle_jax.analysis.summary import Summary, summarize
+from hassle_jax.common.extent import Extent
+from hassle_jax.common.progress import progress_bar
+from hassle_jax.common.results import Run
+from hassle_jax.registry.configs import groups_of, loop_of, world_of
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.results import Run
 from hassle_jax.run.runner import Runner
+from hassle_jax.run.trials import Trials
 from hassle_jax.trained.opening import Source, open_run, require_fit
 
 STEPS = 100_000
@@ -51,21 +52,21 @@ def evaluate(
 
 
 def _play(run: Run, steps: int, greedy: bool, placement: Placement, progress: bool) -> Summary:
-    config, loop = run.config, run.config.build()
+    config, loop = run.config, loop_of(run.config)
     require_fit(loop, run.state)
     # To the runner, this is a run of one step whose evaluation is still to come.
     sizes = {"seeds": config.seeds, "first_seed": config.first_seed}
     steps = Extent.resolve(sizes | {"steps": steps}).steps
     extent = Extent.resolve(sizes | {"steps": 1, "eval_every": 1, "eval_steps": steps})
     runner = Runner([loop], extent, placement, greedy)
-    blank = Lanes.blank([0], extent, {})
+    blank = Trials.blank([0], extent, {})
     runner.absorb(blank._replace(step=blank.step + 1, state=run.state))
     with progress_bar(
         total=runner.remaining, unit=" steps", unit_scale=True, disable=not progress
     ) as bar:
         for done in runner.compile().work():
             bar.update(done)
-    _, curves = runner.lanes(0).curves(extent)
+    _, curves = runner.trials(0).curves(extent)
     assert curves is not None
     label = f"{config.label}, {'greedy' if greedy else 'exploring'} and not learning"
     config = config.model_copy(update={"label": label, "steps": steps, "every": steps})
@@ -78,5 +79,5 @@ def _under(run: Run, changes: Mapping[str, Any]) -> Run:
     label = ", ".join([before.label, *(f"{name}={x}" for name, x in changes.items())])
     news = {"settings": before.settings | dict(changes), "label": label}
     config = before.model_copy(update=news).carried_over(before)
-    facts = run.facts.model_copy(update=config.world.known(config.groups)._asdict())
+    facts = run.facts.model_copy(update=world_of(config).known(groups_of(config))._asdict())
     return replace(run, config=config, facts=facts)

@@ -8,14 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 
-from envs_jax.errors import InputError
-from hassle_jax.maxq.learner import MaxqLearner
-from hassle_jax.progress import say
-from hassle_jax.report import statistics
-from hassle_jax.report.scales import Scale, median_row
-from hassle_jax.report.sources import find_label
+from envs_jax._config.errors import InputError
+from hassle_jax.analysis import statistics
+from hassle_jax.analysis.labels import find_label
+from hassle_jax.analysis.scales import Scale, median_row
+from hassle_jax.common.progress import say
+from hassle_jax.common.results import Run, Sweep
+from hassle_jax.registry.configs import groups_of, learner_of, loop_of, with_code, world_of
+from hassle_jax.registry.maxq import MaxqLearner
 from hassle_jax.run.loop import Loop
-from hassle_jax.run.results import Run, Sweep
 from hassle_jax.run.states import misfit
 from hassle_jax.store.finished import load_runs
 
@@ -34,13 +35,15 @@ def open_run(source: Source, label: str | None = None, env: Any = None, agent: A
         run = runs[find_label(label, runs)]
     if not run.state:
         raise InputError("This run was loaded without its state. Leave out state=False.")
-    config = run.config.given(env, agent)
-    if env is not None and config.world.code(config.groups) != config.code["env"]:
+    config = with_code(run.config, env, agent)
+    if env is not None and world_of(config).code(groups_of(config)) != config.code["env"]:
         say(f"Since this run, the code of {config.env} or JAX has changed.")
-    learner = config.learner if agent is not None else None
+    learner = learner_of(config) if agent is not None else None
     if isinstance(learner, MaxqLearner):
         try:
-            same = learner.code(config.groups, lambda: config.build().env) == config.code["agent"]
+            same = (
+                learner.code(groups_of(config), lambda: loop_of(config).env) == config.code["agent"]
+            )
         except InputError:
             same = False
         if not same:

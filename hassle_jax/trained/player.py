@@ -7,19 +7,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import select
-from envs_jax.devices import host
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._xla.arrays import select
+from envs_jax._xla.devices import host
 from envs_jax.finite import Finite
 from envs_jax.interface import Environment, Observation, Outcome
 from envs_jax.own.calling import explained
 from envs_jax.own.env import OwnEnvironment
-from hassle_jax.interface import Agent
+from hassle_jax.common.agent import Agent
+from hassle_jax.common.results import Run
+from hassle_jax.registry.configs import groups_of, loop_of, world_of
+from hassle_jax.run.batches import UNUSED
 from hassle_jax.run.programs import as_32_bit
-from hassle_jax.run.randomness import OPEN, PAGE, STEP, Clock
-from hassle_jax.run.results import Run
+from hassle_jax.run.randomness import OPTION, PAGE, STEP, Clock
 from hassle_jax.run.states import from_arrays
-from hassle_jax.run.waves import UNUSED
 from hassle_jax.trained.opening import Source, one_seed, open_run, require_fit
 
 
@@ -32,8 +33,8 @@ class Intent(NamedTuple):
 
 
 class _Mind(NamedTuple):
-    memory: Any
-    work: Any
+    params: Any
+    carry: Any
     action: Array  # i32[], the last
     steps: Array  # u32[], of all episodes
 
@@ -55,28 +56,28 @@ class Player:
     """It does not learn. `run` holds its seed alone, and `env` is the environment it knows."""
 
     def __init__(self, run: Run, greedy: bool) -> None:
-        loop = run.config.build()
+        loop = loop_of(run.config)
         require_fit(loop, run.state)
         self.run, self.seed = run, run.config.first_seed
-        self.env: Environment = run.config.world.build(run.config.groups)
+        self.env: Environment = world_of(run.config).build(groups_of(run.config))
         agent, env = as_32_bit(loop.frozen(greedy)).agent, self.env
         state = from_arrays(loop, {name: x[0] for name, x in run.state.items()})
-        self._trained = jax.device_put((state.memory, state.live.work), host())
+        self._trained = jax.device_put((state.params, state.current.carry), host())
         self._mind: _Mind | None = None
         seed = np.uint32(self.seed)
 
         def start(trained: Any, steps: Array, observation: Any) -> _Mind:
-            memory, work = trained
-            work = agent.begin_episode(work, _senses(env, observation))
-            return _choose(agent, seed, _Mind(memory, work, jnp.int32(0), steps), jnp.bool(True))
+            params, carry = trained
+            carry = agent.begin_episode(carry, _senses(env, observation))
+            return _choose(agent, seed, _Mind(params, carry, jnp.int32(0), steps), jnp.bool(True))
 
         def step(mind: _Mind, observation: Any, reward: Array) -> _Mind:
             no = jnp.bool(False)
             outcome = Outcome(_senses(env, observation), reward, no, no, no)
             noise = _noise(agent.step_noise, STEP, seed, mind.steps)
-            work, ended = agent.learn(mind.work, mind.action, outcome, noise)
-            memory = agent.close(mind.memory, work, ended)
-            return _choose(agent, seed, mind._replace(memory=memory, work=work), ended)
+            carry, ended = agent.learn(mind.carry, mind.action, outcome, noise)
+            params = agent.end_option(mind.params, carry, ended)
+            return _choose(agent, seed, mind._replace(params=params, carry=carry), ended)
 
         self._start, self._step = jax.jit(start), jax.jit(step, donate_argnums=0)
 
@@ -94,7 +95,7 @@ class Player:
     @property
     def intent(self) -> Intent | None:
         """None for an agent other than HASSLE."""
-        attempt = getattr(self._current.work, "attempt", None)
+        attempt = getattr(self._current.carry, "attempt", None)
         return attempt and Intent(int(attempt.start), int(attempt.subgoal), int(attempt.subpolicy))
 
     @property
@@ -131,11 +132,13 @@ def _senses(env: Environment, observation: Any) -> Observation:
 
 def _choose(agent: Agent, seed: Any, mind: _Mind, due: Array) -> _Mind:
     steps = mind.steps + 1
-    noise = _noise(agent.open_noise, OPEN, seed, steps)
-    work = select(due, agent.open(mind.memory, mind.work, jnp.float32(UNUSED), noise), mind.work)
-    work = agent.store(work)
-    action = agent.act(work, _noise(agent.step_noise, STEP, seed, steps))
-    return _Mind(mind.memory, work, action, steps)
+    noise = _noise(agent.option_noise, OPTION, seed, steps)
+    carry = select(
+        due, agent.begin_option(mind.params, mind.carry, jnp.float32(UNUSED), noise), mind.carry
+    )
+    carry = agent.store(carry)
+    action = agent.act(carry, _noise(agent.step_noise, STEP, seed, steps))
+    return _Mind(mind.params, carry, action, steps)
 
 
 def _noise(sampler: Any, stream: int, seed: Any, steps: Array) -> Any:

@@ -9,26 +9,35 @@ import jax
 import numpy as np
 from jax import Array
 
-from envs_jax.devices import host
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up
+from envs_jax._xla.devices import host
 from envs_jax.office import OfficeMap, find_map
 from envs_jax.office.maps import Goal
-from envs_jax.overrides import look_up
-from hassle_jax.catalog import choose_learner, choose_world
-from hassle_jax.maxq.learner import MaxqLearner, reuse
-from hassle_jax.run.config import Config, list_settings
-from hassle_jax.run.extent import Extent
+from hassle_jax.common.config import Config
+from hassle_jax.common.extent import Extent
+from hassle_jax.common.naming import to_arrays
+from hassle_jax.common.provenance import short_hash
+from hassle_jax.common.results import Run
+from hassle_jax.registry.catalog import choose_learner, choose_world
+from hassle_jax.registry.configs import (
+    configure,
+    groups_of,
+    learner_of,
+    list_settings,
+    loop_of,
+    world_of,
+)
+from hassle_jax.registry.maxq import MaxqLearner, reuse
+from hassle_jax.registry.worlds import OfficeWorld, World
 from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import QUICK_COMPILE, as_32_bit
-from hassle_jax.run.provenance import short_hash
-from hassle_jax.run.results import Run
-from hassle_jax.run.states import from_arrays, to_arrays
+from hassle_jax.run.states import from_arrays
 from hassle_jax.store import folder
 from hassle_jax.store.migration import as_in_format
 from hassle_jax.trained.opening import Source, open_run, require_fit
-from hassle_jax.training import Training
-from hassle_jax.worlds import OfficeWorld, World
+from hassle_jax.training.session import Training
 
 ROAM = "agent.graph.roam"
 KEEP = {"subpolicies": "subpolicies kept", "all": "all kept", "none": "nothing kept"}
@@ -81,9 +90,9 @@ def transfer(
         sizes = Extent.resolve(inherited | {"every": folder.stored_every(out)} | given)
         before = old.config
         world = _world(before, map, goal) if new_env is None else choose_world(new_env, map, goal)
-        learner = before.learner if new_agent is None else choose_learner(new_agent)
+        learner = learner_of(before) if new_agent is None else choose_learner(new_agent)
         if new_agent is not None and not all(
-            isinstance(x, MaxqLearner) for x in (learner, before.learner)
+            isinstance(x, MaxqLearner) for x in (learner, learner_of(before))
         ):
             raise InputError(
                 "Only a run of MAXQ can go on as another agent, and only as a task graph."
@@ -100,7 +109,7 @@ def transfer(
             chosen[ROAM] = (
                 True  # or it would not use the ways that it knows until it has found the goal
             )
-        config = Config.choose(
+        config = configure(
             learner, world, before.preset, chosen | changes, placement.schedule, sizes
         )
         news = {name: config.settings[name] for name in changes}
@@ -122,7 +131,7 @@ def transfer(
 
 def _world(before: Config, map: str | Path | OfficeMap | None, goal: Goal | None) -> World:
     if map is None and goal is None:
-        return before.world
+        return world_of(before)
     if not before.map:
         raise InputError(f"{before.env} has no map. Move its goal by one of its settings.")
     office = find_map(OfficeMap(before.map, "the map") if map is None else map, goal)
@@ -147,29 +156,31 @@ def heir(config: Config, before: Config, keep: str) -> Config:
     facts = json.dumps([identity, before.map, before.steps, *program], sort_keys=True)
     origin = {"run": short_hash([facts.encode()]), "keep": keep}
     config = config.model_copy(update={"origin": origin})
-    by_name = keep == "subpolicies" and isinstance(config.learner, MaxqLearner)
+    by_name = keep == "subpolicies" and isinstance(learner_of(config), MaxqLearner)
     return config if keep == "none" or by_name else config.carried_over(before)
 
 
 def inherited_state(config: Config, old: Run, keep: str) -> dict[str, np.ndarray]:
     old = old.with_seeds(config.seed_range)
-    loop = as_32_bit(config.build())
+    loop = as_32_bit(loop_of(config))
     seeds = old.curves.seed.astype(np.uint32)
-    ours, theirs = config.learner, old.config.learner
+    ours, theirs = learner_of(config), learner_of(old.config)
     if keep == "subpolicies" and isinstance(ours, MaxqLearner) and isinstance(theirs, MaxqLearner):
-        require_fit(old.config.build(), old.state)
+        require_fit(loop_of(old.config), old.state)
         fresh = _for_each_seed(Loop.init, loop, seeds)
-        return reuse(theirs.layout(old.config.groups), old.state, ours.layout(config.groups), fresh)
+        return reuse(
+            theirs.layout(groups_of(old.config)), old.state, ours.layout(groups_of(config)), fresh
+        )
     if keep == "subpolicies" and not hasattr(loop.agent, "inherit"):
         raise InputError(f"{config.agent} has no subpolicies. Give --keep all.")
     require_fit(loop, old.state)
 
     def inherit(loop: Loop, seed: Array, before: State) -> State:
         agent: Any = loop.agent
-        new, known = loop.init(seed), (before.memory, agent.store(before.live.work))
+        new, known = loop.init(seed), (before.params, agent.store(before.current.carry))
         if keep == "subpolicies":
-            known = agent.inherit((new.memory, new.live.work), known)
-        return new._replace(memory=known[0], live=new.live._replace(work=known[1]))
+            known = agent.inherit((new.params, new.current.carry), known)
+        return new._replace(params=known[0], current=new.current._replace(carry=known[1]))
 
     return _for_each_seed(inherit, loop, seeds, from_arrays(loop, old.state))
 

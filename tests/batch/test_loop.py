@@ -11,7 +11,7 @@ from envs_jax.paths import Maze, MountainCar
 from envs_jax.paths.mountain_car import Car
 from hassle_jax.batch.exploration import OVER, Plan, explore
 from hassle_jax.batch.paths import Paths
-from hassle_jax.studies import batch as study
+from hassle_jax.papers.studies import batch as study
 
 # By column and row. From row 1, the best path is rows 2, 1, 0, for 1 + 2 + 9.
 TINY = Maze(np.float32([[0, 0, 0], [-5, 0, 1], [0, 2, -5], [9, 3, 1]]))

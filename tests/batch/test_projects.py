@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.scheduling import (
     Project,
     format_project,

@@ -13,8 +13,8 @@ from envs_jax.scheduling.jobs import NEVER, all_starts
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.repair import Repairs, utilisation
 from hassle_jax.batch.scheduling import search, training
+from hassle_jax.batch.scheduling.gantt import gantt
 from hassle_jax.batch.scheduling.guides import read_guide
-from hassle_jax.report.gantt import gantt
 
 
 def odd_project(seed, jobs):

@@ -3,7 +3,7 @@ import sys
 
 import tqdm.std
 
-from hassle_jax.progress import progress_bar
+from hassle_jax.common.progress import progress_bar
 
 
 def written(monkeypatch, seconds, terminal=False):

@@ -7,10 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 import hassle_jax
-from hassle_jax import peer, reproduction
 from hassle_jax.cli.main import main
-from hassle_jax.experiment import Experiment
-from hassle_jax.report.claims import MEASURES
+from hassle_jax.papers import peer, reproduction
+from hassle_jax.papers.claims import MEASURES
+from hassle_jax.papers.experiment import Experiment
+from hassle_jax.registry.configs import loop_of
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
 from helpers import contents, office
@@ -148,7 +149,7 @@ def test_every_run_and_name_of_an_experiment_is_valid(name):
     x = hassle_jax.experiments()[name]
     for learner in x.runs.values():
         for config in reproduction._configs(learner, x, reproduction.Sizes(), Placement.choose()):
-            assert config.build().env.spec.actions in (3, 6, 7)
+            assert loop_of(config).env.spec.actions in (3, 6, 7)
     assert {key for item in [*x.claims, *x.figures.values()] for key in item.runs} == set(x.runs)
     assert all(claim.measure in MEASURES for claim in x.claims)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from hassle_jax.run.extent import Extent
+from hassle_jax.common.extent import Extent
 
 DOCS = Path(__file__).parents[2] / "docs"
 MOST_STEPS = 30_000

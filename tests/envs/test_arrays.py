@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from jax import lax
 
-from envs_jax.arrays import largest_with, smallest
+from envs_jax._xla.arrays import largest_with, smallest
 
 
 @pytest.fixture(params=["cpu", "accelerator"])

@@ -2,7 +2,7 @@ import jax
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.finite import Finite, Mdp, taxi, two_rooms
 from helpers import assert_rate, draws
 

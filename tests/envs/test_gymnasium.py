@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.office import parse_map
 from helpers import TWO_ROOMS, assert_rate
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.office import lay_out, paper_map, parse_map, read_map
 from helpers import TWO_ROOMS
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 import hassle_jax
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.office import lay_out, parse_map, read_map
 from envs_jax.office.layout import cut_off_cells, look_alike_cells
 from helpers import LABELLED

@@ -7,7 +7,7 @@ import pytest
 
 import hassle_jax
 from envs_jax.office import parse_map
-from hassle_jax.run.config import list_settings
+from hassle_jax.registry.configs import list_settings, loop_of
 from hassle_jax.run.states import from_arrays
 from helpers import LABELLED, Noise, assert_same_curves
 from slow import SlowOffice
@@ -95,12 +95,12 @@ def test_weights_and_goals_match(agent, code):
         "progress": False,
     }
     run = hassle_jax.train(agent, seeds=1, first_seed=SEED, steps=STEPS, **options)
-    loop = run.config.build()
-    first = parameters(loop.init(np.uint32(SEED)).live.work.net, inputs)
+    loop = loop_of(run.config)
+    first = parameters(loop.init(np.uint32(SEED)).current.carry.net, inputs)
     network = mlp if agent.startswith("mlp") else linear
     expected, goals = slow_run(run.config.settings, network, first, Noise(loop, SEED, STEPS))
 
-    final = from_arrays(loop, {name: x[0] for name, x in run.state.items()}).live.work.net
+    final = from_arrays(loop, {name: x[0] for name, x in run.state.items()}).current.carry.net
     assert run.curves.goals.sum() == goals > 0
     assert np.abs(expected["weights"] - first["weights"]).max() > 0.003
     for name, ours in parameters(final, inputs).items():

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from envs_jax.noise import gumbel
-from hassle_jax.hassle import aravq, metric
-from hassle_jax.hassle.attempt import Attempt
-from hassle_jax.hassle.perception import Percept, confirmed
-from hassle_jax.hassle.rewards import Gauge
-from hassle_jax.hassle.search import SearchSettings, Walk
+from hassle_jax.hassle_tuned import metric
+from hassle_jax.hassle_tuned.rewards import RewardScale
+from hassle_jax.hassle_tuned.search import SearchSettings, Walk
+from hassle_jax.learning import aravq
+from hassle_jax.learning.attempt import Attempt
+from hassle_jax.learning.perception import Percept, confirmed
 from helpers import assert_rate, random_words
 
 
@@ -56,7 +57,9 @@ def test_the_search_repeats_an_action_that_moved(on, moved, chance):
 
 
 def gauged(before, reward, terminated=False):
-    gauge, _ = jax.lax.scan(lambda g, r: g.read(r, False, 0.9), Gauge.init(), jnp.float32(before))
+    gauge, _ = jax.lax.scan(
+        lambda g, r: g.read(r, False, 0.9), RewardScale.init(), jnp.float32(before)
+    )
     gauge, surplus = gauge.read(reward, terminated, 0.9)
     return float(surplus), bool(gauge.stands_out(surplus)), float(gauge.harm(surplus))
 

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 
 from envs_jax.interface import Observation
-from hassle_jax.hassle import capabilities, high_level, subpolicies
-from hassle_jax.hassle.aravq import Codebook
-from hassle_jax.hassle.attempt import Attempt
-from hassle_jax.hassle.high_values import Table
-from hassle_jax.hassle.perception import Percept
+from hassle_jax.hassle import subpolicies
+from hassle_jax.learning import capabilities, high_level
 from hassle_jax.learning.advantage import Level
+from hassle_jax.learning.aravq import Codebook
+from hassle_jax.learning.attempt import Attempt
+from hassle_jax.learning.high_values import Table
 from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.linear import Linear
+from hassle_jax.learning.perception import Percept
 
 LEVEL = Level(alpha=0.1, gamma=0.9, kappa=0.5, temperature=1)
 YES, NO = np.True_, np.False_

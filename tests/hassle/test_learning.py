@@ -3,7 +3,7 @@
 import pytest
 
 import hassle_jax
-from hassle_jax.run.config import list_settings
+from hassle_jax.registry.configs import list_settings
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from envs_jax.interface import Observation, Outcome
-from hassle_jax.hassle import aravq
 from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.settings import PRESETS
+from hassle_jax.learning import aravq
 from helpers import assert_rate, draws, office
 
 
@@ -31,14 +31,14 @@ def perceived(mode, place, terminated=False):
     agent = Hassle.build(
         PRESETS["paper"].model_copy(update={"hlo_noise_mode": mode}), office().spec
     )
-    _, work = agent.init(jax.random.key(0))
+    _, carry = agent.init(jax.random.key(0))
     for distance in 100, 200, 300, 400:
-        work = agent.begin_episode(
-            work, Observation(jnp.zeros(16), jnp.full(4, float(distance)), 0)
+        carry = agent.begin_episode(
+            carry, Observation(jnp.zeros(16), jnp.full(4, float(distance)), 0)
         )
     observation = Observation(jnp.zeros(16), jnp.full(4, float(place)), 0)
     outcome = Outcome(observation, jnp.float32(0), jnp.bool(terminated), jnp.bool(False), None)
-    step = jax.jit(jax.vmap(lambda noise: agent.learn(work, 0, outcome, noise)[0].attempt.seen))
+    step = jax.jit(jax.vmap(lambda noise: agent.learn(carry, 0, outcome, noise)[0].attempt.seen))
     return np.asarray(step(draws(agent.step_noise, 200_000)))
 
 

@@ -10,8 +10,8 @@ import pytest
 import hassle_jax
 from envs_jax.office import parse_map
 from envs_jax.office.layout import fields
-from hassle_jax.hassle.regions import PATIENCE, UNCHARTED, Regions
-from hassle_jax.report.behaviour import Behaviour
+from hassle_jax.hassle_tuned.regions import PATIENCE, UNCHARTED, Regions
+from hassle_jax.trained.behaviour import Behaviour
 from helpers import assert_same_curves
 
 SERPENT = parse_map("\n".join(["." * 12, "#" * 11 + ".", "." * 12, "." + "#" * 11, "." * 11 + "G"]))

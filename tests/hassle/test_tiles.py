@@ -5,12 +5,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.interface import Observation, Spec
-from hassle_jax.hassle.attempt import Attempt
 from hassle_jax.hassle.subpolicies import Step
-from hassle_jax.hassle.tiles import BLOCK, Tiled, TileSettings
+from hassle_jax.hassle_tuned.tiles import BLOCK, Tiled, TileSettings
 from hassle_jax.learning.advantage import Level
+from hassle_jax.learning.attempt import Attempt
 
 SPEC = Spec(2, {}, 1, tilings=2, places=10)
 
@@ -26,7 +26,7 @@ class Player:
         self.learn = jax.jit(lambda low, *x: low.store(low.learn(*x)))
 
     def attempt(self, start, subgoal, places, seen, action=0, harm=0.0, searching=False):
-        self.active = self.low.look(self.active, seeing(places[0]))
+        self.active = self.low.observe(self.active, seeing(places[0]))
         for i, place in enumerate(places[1:], 2):
             last = i == len(places)
             step = Step(jnp.int32(action), seeing(place), harm, jnp.bool(searching), last)
@@ -37,7 +37,7 @@ class Player:
         self.attempt(9, 9, [99] * (steps + 1), seen=9, searching=True)
 
     def values(self, start, subgoal, place):
-        active = self.low.look(self.active, seeing(place))
+        active = self.low.observe(self.active, seeing(place))
         return pytest.approx(self.low.values(active, command(start, subgoal)).tolist(), abs=1e-5)
 
 

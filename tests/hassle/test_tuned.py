@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 import hassle_jax
-from envs_jax.arrays import read
+from envs_jax._xla.arrays import read
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler
 from envs_jax.office import parse_map
+from hassle_jax.analysis.statistics import over_optimum
 from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.settings import PRESETS
-from hassle_jax.report.behaviour import Behaviour
-from hassle_jax.report.statistics import over_optimum
 from hassle_jax.run.loop import Loop
+from hassle_jax.trained.behaviour import Behaviour
 from helpers import assert_same_curves, compiled
 
 OPTIONS = {"first_seed": 500, "seeds": 6, "steps": 600_000, "progress": False}

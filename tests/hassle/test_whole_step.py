@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from envs_jax.office import parse_map
+from hassle_jax.registry.configs import loop_of
 from helpers import LABELLED, TWO_ROOMS, Noise
 from slow import SlowHassle, SlowOffice
 
@@ -50,8 +51,8 @@ def test_every_table_and_curve_matches(train, schedule, preset, text, changes):
         steps=STEPS,
         every=EVERY,
     )
-    s, loop = run.config.settings, run.config.build()
-    first = full_weights(*loop.init(np.uint32(SEED)).memory.subpolicies, s["agent.command_gain"])
+    s, loop = run.config.settings, loop_of(run.config)
+    first = full_weights(*loop.init(np.uint32(SEED)).params.subpolicies, s["agent.command_gain"])
     slow = SlowHassle(
         SlowOffice(text, view=s["env.view"]), s, first.copy(), Noise(loop, SEED, STEPS)
     )

@@ -18,6 +18,6 @@ def test_the_temperature_follows_the_discounted_size_of_the_td_errors_ahead():
         return net
 
     net = jax.lax.fori_loop(0, 3000, episode, directed.init(jax.random.key(0), SETTINGS, 3))
-    found = [directed.temperature(SETTINGS, net.look(view)) for view in views]
+    found = [directed.temperature(SETTINGS, net.forward(view)) for view in views]
     np.testing.assert_allclose(found, [0.15, 0.3, 0.4], rtol=1e-3)
     assert directed.temperature(SETTINGS.frozen(greedy=True), net) == 0

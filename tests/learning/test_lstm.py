@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from hassle_jax.hassle.high_level import Lesson
-from hassle_jax.hassle.high_values import Recurrent
 from hassle_jax.learning import lstm
+from hassle_jax.learning.high_level import Update
+from hassle_jax.learning.high_values import Recurrent
 
 SETTINGS = lstm.LstmSettings(hidden=5, cells=3, spread=1, output_spread=1)
 INPUTS = jax.random.normal(jax.random.key(1), (12, 4))
@@ -75,8 +75,8 @@ def test_the_high_level_takes_a_gradient_step_for_each_equation(traces):
     high = Recurrent(1.5, SETTINGS.model_copy(update={"traces": traces}), hlos=4)
     learner, context = high.init(jax.random.key(0))
     for hlo in 1, 3:
-        context, _ = high.look(learner, context, hlo)
-    lesson = Lesson(2, step=0.1, penalty=jnp.float32([-0.02, 0, 0, 0]), trace=0.9)
+        context, _ = high.forward(learner, context, hlo)
+    lesson = Update(2, step=0.1, penalty=jnp.float32([-0.02, 0, 0, 0]), trace=0.9)
     change = slope(learner.weights, jnp.eye(4)[jnp.array([1, 3])], jnp.float32([-0.02, 0, 0.1, 0]))
     for ended in True, False:
         after = flat(high.update(learner, context, lesson, ended).weights)

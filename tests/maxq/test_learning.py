@@ -8,6 +8,7 @@ import hassle_jax
 from envs_jax.finite import taxi, two_rooms
 from hassle_jax import InputError
 from hassle_jax.maxq import Primitive, Task, TaskGraph, learned, solve, taxi_graph, two_rooms_graph
+from hassle_jax.registry.configs import loop_of
 from hassle_jax.run.randomness import init_key
 from helpers import Noise, assert_same_curves, assert_same_run
 from toys import CORRIDOR, INTERRUPTED, Line
@@ -113,7 +114,7 @@ class Recursive:
 
 def test_every_value_matches_the_recursive_algorithm():
     run = train({"agent.gamma": 0.99}, env="taxi-fickle", preset="paper", steps=6000, seeds=1)
-    loop = run.config.build()
+    loop = loop_of(run.config)
     first = loop.agent.step_noise.sample(init_key(np.uint32(0)))
     plain = Recursive(taxi(slip=0.2, fickle=0.3), Noise(loop, 0, 6001), first.tolist(), 6000)
     with pytest.raises(StopIteration):
@@ -137,10 +138,10 @@ def test_every_value_matches_the_recursive_algorithm():
 def test_values_converge_to_the_exact_ones(settings, steps, error):
     run = train(EXPLORING | {"env.slip": 0.2} | settings, steps=steps)
     exact, ours = solve(taxi_graph(), taxi(slip=0.2)), learned(run)
-    live = taxi().reachable()
-    assert np.abs(ours.v - exact.v)[live].max() < error
+    reachable = taxi().reachable()
+    assert np.abs(ours.v - exact.v)[reachable].max() < error
     chosen = np.take_along_axis(ours.c - exact.c, exact.policy[..., None], axis=-1)
-    assert np.abs(chosen)[live].max() < error
+    assert np.abs(chosen)[reachable].max() < error
 
 
 @pytest.mark.parametrize("rule", ["maxq-q", "maxq-0"])
@@ -191,9 +192,9 @@ def test_a_policy_earns_the_optimum_in_gymnasium_s_own_taxi():
 
 def test_flat_q_learns_the_optimal_values():
     run = train(EXPLORING | {"agent.least_temperature": 10}, "q", steps=3_000_000)
-    exact, live = taxi().optimal_values(), taxi().reachable()
+    exact, reachable = taxi().optimal_values(), taxi().reachable()
     assert run.state["memory.table"].shape == (2, 500, 2, 6)
-    assert np.abs(run.state["memory.table"][:, live, 0] - exact[live]).max() < 0.1
+    assert np.abs(run.state["memory.table"][:, reachable, 0] - exact[reachable]).max() < 0.1
 
 
 def test_flat_q_hashes_other_worlds():

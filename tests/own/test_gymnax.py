@@ -6,7 +6,7 @@ import pytest
 
 import hassle_jax
 from envs_jax.office import parse_map
-from hassle_jax.catalog import choose_world
+from hassle_jax.registry.catalog import choose_world
 from helpers import TWO_ROOMS, office
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:Explicitly requested")

@@ -9,10 +9,10 @@ import pytest
 import hassle_jax
 from envs_jax.office import parse_map
 from envs_jax.office.layout import fields
-from hassle_jax.experiment import Claim
-from hassle_jax.report import measures
-from hassle_jax.report.behaviour import Behaviour, Steps
-from hassle_jax.report.claims import judge, verdict
+from hassle_jax.papers import measures
+from hassle_jax.papers.claims import judge, verdict
+from hassle_jax.papers.experiment import Claim
+from hassle_jax.trained.behaviour import Behaviour, Steps
 from helpers import LABELLED, TWO_ROOMS, cell_at
 
 

@@ -8,8 +8,8 @@ import pytest
 from matplotlib.text import Text
 
 import hassle_jax
-from hassle_jax.report.comparison import Line, compare, numbers
-from hassle_jax.report.scales import Scale
+from hassle_jax.analysis.scales import Scale
+from hassle_jax.plots.comparison import Line, compare, numbers
 
 EVERY, TIMEOUT = 40_000, 20_000
 

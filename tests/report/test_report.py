@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import hassle_jax
-from hassle_jax.report import statistics
+from hassle_jax.analysis import statistics
 
 
 @pytest.mark.parametrize("n", [6, 10, 41, 1000])

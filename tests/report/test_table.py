@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import hassle_jax
-from hassle_jax.report import statistics
-from hassle_jax.run.curves import Curves
+from hassle_jax.analysis import statistics
+from hassle_jax.common.curves import Curves
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hassle_jax
-from envs_jax.arrays import largest_with
+from envs_jax._xla.arrays import largest_with
 from helpers import assert_same_curves
 
 pytestmark = pytest.mark.skipif(jax.default_backend() == "cpu", reason="needs a GPU or TPU")

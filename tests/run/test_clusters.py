@@ -7,10 +7,10 @@ import pytest
 
 import hassle_jax
 from hassle_jax import InputError
-from hassle_jax.run import memory, team
+from hassle_jax.run import memory, processes
 from hassle_jax.run.placement import Placement, _note
 from hassle_jax.store import checkpoints, finished, sharing
-from hassle_jax.training import Training
+from hassle_jax.training.session import Training
 from helpers import assert_same_run
 from toys import Line, Q
 
@@ -66,7 +66,7 @@ def test_processes_on_one_host_deal_out_its_gpus(monkeypatch, gpus, shares):
     devices = [SimpleNamespace(platform="gpu", id=i) for i in range(gpus)]
     monkeypatch.setattr(jax, "local_devices", lambda backend=None: devices)
     for place, share in enumerate(shares):
-        monkeypatch.setattr(team, "_peers", (place, len(shares)))
+        monkeypatch.setattr(processes, "_peers", (place, len(shares)))
         for name in "auto", "gpu":
             assert [device.id for device in Placement.choose(name).devices] == share
 
@@ -98,7 +98,7 @@ def test_a_follower_outwaits_a_stale_view_of_the_folder(train, tmp_path, monkeyp
 
     monkeypatch.setattr(sharing, "time", SimpleNamespace(sleep=later, monotonic=lambda: 0))
     follower = Training([run.config], Placement.choose(schedule="nested"))
-    follower.team.rank = 1
+    follower.processes.rank = 1
     assert_same_run(follower._load(seen)[0], run)
     assert finished.is_finished(seen)
 

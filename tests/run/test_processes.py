@@ -195,7 +195,7 @@ def test_ctrl_c_ends_a_step_that_hangs(start, tmp_path, tmp_path_factory, monkey
 def test_ctrl_c_is_not_swallowed_by_the_garbage_collector():
     script = """if True:
         import gc, signal
-        from hassle_jax.run.signals import quit_on_interrupt
+        from hassle_jax.training.signals import quit_on_interrupt
         signal.signal(signal.SIGINT, signal.default_int_handler)
         quit_on_interrupt()
         gc.callbacks.append(lambda *_: signal.raise_signal(signal.SIGINT))

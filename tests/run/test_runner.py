@@ -8,10 +8,12 @@ import pytest
 
 import hassle_jax
 from envs_jax.office import parse_map
+from hassle_jax.registry.configs import loop_of
 from hassle_jax.run import nested
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.programs import lane_bytes
+from hassle_jax.run.programs import trial_bytes
+from hassle_jax.run.trials import Trials
 from helpers import assert_same_curves, assert_same_run, compiled
 
 
@@ -63,7 +65,7 @@ def test_the_reporting_interval_does_not_change_learning(train):
 @pytest.mark.parametrize("schedule", ["nested", "lockstep"])
 def test_a_diverged_seed_is_reported_and_harms_no_other(train, schedule, monkeypatch):
     healthy = train(seeds=3, schedule=schedule)
-    loop = healthy.config.build()
+    loop = loop_of(healthy.config)
 
     class Poisoned(Loop):
         def init(self, seed):
@@ -104,7 +106,7 @@ def test_numbers_are_traced_so_the_loop_is_traced_once(train, monkeypatch):
 
 
 def test_the_nested_loop_compiles_to_one_function(train):
-    loop = train().config.build()
+    loop = loop_of(train().config)
     text = compiled(loop, seeds=1, steps=1).groups[0].program.advance.as_text()
     entry = text[text.index("\nENTRY") :]
     assert "xla_cpu_small_call" in entry
@@ -136,16 +138,16 @@ def test_a_seed_is_the_same_in_any_wave_of_one_size(train):
 
 @pytest.mark.once
 def test_a_wave_fits_the_memory_that_is_set_aside_for_it(train):
-    (group,) = compiled(train().config.build(), "lockstep", seeds=1000, steps=1, wave=300).groups
+    (group,) = compiled(loop_of(train().config), "lockstep", seeds=1000, steps=1, wave=300).groups
     program = group.program
     assert program.width == 250
     free = {"bytes_limit": 2 * 10**7, "bytes_in_use": 10**7}
     gpu = SimpleNamespace(platform="gpu", memory_stats=lambda: free)
     program.placement = Placement("lockstep", (gpu, gpu), 1, None)
-    assert 0.8e7 < program._width(10**5) / 2 * lane_bytes(program.state_bytes) <= 1e7
+    assert 0.8e7 < program._width(10**5) / 2 * trial_bytes(program.state_bytes) <= 1e7
     use = program.advance.memory_analysis()
     peak = use.argument_size_in_bytes + use.output_size_in_bytes + use.temp_size_in_bytes
-    assert peak < 250 * lane_bytes(program.state_bytes)
+    assert peak < 250 * trial_bytes(program.state_bytes)
 
 
 @pytest.mark.parametrize("schedule", ["nested", "lockstep"])
@@ -175,10 +177,10 @@ def test_a_greedy_agent_walks_the_shortest_path(train):
 def test_a_frozen_agent_learns_nothing(train, agent):
     run = train(agent=agent, seeds=1)
     runner = compiled(
-        run.config.build().frozen(greedy=agent != "hassle"), seeds=1, steps=9000, every=500
+        loop_of(run.config).frozen(greedy=agent != "hassle"), seeds=1, steps=9000, every=500
     )
-    runner.absorb(run.lanes(0))
+    runner.absorb(Trials.of(run, 0))
     runner.curves()
     learned = [x for x in run.state if re.search(r"memory|\.weights$|codebook", x)]
     for name in (x for x in learned if not re.search("trace|visits|evidence|changes", x)):
-        np.testing.assert_array_equal(runner.lanes(0).state[name], run.state[name], err_msg=name)
+        np.testing.assert_array_equal(runner.trials(0).state[name], run.state[name], err_msg=name)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import hassle_jax
-from hassle_jax import InputError, catalog
+from hassle_jax import InputError
+from hassle_jax.registry import catalog
 from hassle_jax.run.runner import Runner
 from hassle_jax.search import tuning
 from hassle_jax.search.files import TuningFile

@@ -121,12 +121,12 @@ def test_a_sarsa_step_follows_the_gradient_of_the_report_s_formula():
 
     q, gradient = jax.value_and_grad(lambda x: x.w[1] @ phi(x))(x)
     view = View(m, b, np.float32([1, 2]), ~m, np.float32(99), np.int32(0))
-    work = agent.init(None)[1]._replace(weights=x, view=view)
-    work = agent.open(None, work, np.float32(0), None)
-    work = work._replace(trace=x)
+    carry = agent.init(None)[1]._replace(weights=x, view=view)
+    carry = agent.begin_option(None, carry, np.float32(0), None)
+    carry = carry._replace(trace=x)
     last = view._replace(useful=m & False, risk=np.float32(4))
-    new, _ = agent.learn(work, work.action, Outcome(last, -2, False, False, False), work.noise)
-    assert (work.action, new.action) == (1, STOP)
+    new, _ = agent.learn(carry, carry.action, Outcome(last, -2, False, False, False), carry.noise)
+    assert (carry.action, new.action) == (1, STOP)
     gradient = gradient._replace(w=gradient.w / (phi(x) @ phi(x) + 0.1))
     for ours, old, slope, rate in zip(new.weights, x, gradient, [0.5, 0.25, 0.25], strict=True):
         wanted = old + rate * ((-2 - 4) / 10 - q) * (0.5 * old + slope)

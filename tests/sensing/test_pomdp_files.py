@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.sensing import Comdp, parse_pomdp, read_pomdp
 
 HEAD = """\

@@ -4,11 +4,11 @@ import zipfile
 import numpy as np
 import pytest
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._io.tables import as_table, parse_table
 from envs_jax.sensing import read_wafers, synthetic_wafers
 from envs_jax.sensing.cases import cases_of
 from envs_jax.sensing.prices import as_losses, as_prices
-from envs_jax.tables import as_table, parse_table
 
 CASES = """\
 id,Heart rate,cough,ill

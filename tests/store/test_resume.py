@@ -12,10 +12,10 @@ import pytest
 
 import hassle_jax
 from hassle_jax import InputError
-from hassle_jax.report import files as report_files
-from hassle_jax.run.curves import Curves
-from hassle_jax.run.waves import Wave
+from hassle_jax.common.curves import Curves
+from hassle_jax.run.batches import Batch
 from hassle_jax.store.checkpoints import Journal
+from hassle_jax.training import reports as report_files
 from helpers import assert_same_run, contents
 
 # A reward that single precision cannot add up exactly, and a checkpoint after each call.
@@ -56,8 +56,8 @@ def test_a_stopped_run_goes_on_from_where_it_was(train, tmp_path, monkeypatch):
         hassle_jax.load(tmp_path)
     with pytest.raises(InputError, match=r"env\.goal_reward is 0\.1, not 4"):
         train(out=tmp_path, **LONG)
-    starts, learn = [], Wave._learn
-    monkeypatch.setattr(Wave, "_learn", lambda *a: starts.append(a[1]) or learn(*a))
+    starts, learn = [], Batch._learn
+    monkeypatch.setattr(Batch, "_learn", lambda *a: starts.append(a[1]) or learn(*a))
     resumed = train(ODD, out=tmp_path, cores=1, **LONG | {"checkpoint_every": None})
     assert starts == [2 * 2**19, 0]
     assert_same_run(resumed, train(ODD, **LONG))
@@ -193,7 +193,7 @@ def test_a_kill_between_any_two_changes_to_the_folder(sweep, tmp_path, monkeypat
     usual = {name: getattr(os, name) for name in ("rename", "replace", "unlink", "rmdir", "fsync")}
     live.mkdir()
     with monkeypatch.context() as patch:
-        patch.setattr("hassle_jax.training.CHECKPOINT_SECONDS", 1e-9)
+        patch.setattr("hassle_jax.training.session.CHECKPOINT_SECONDS", 1e-9)
         for name, function in usual.items():
             patch.setattr(os, name, watched(function))
         sweep(out=live, steps=2000, **options)

@@ -8,13 +8,14 @@ import jax
 import pytest
 
 import hassle_jax
-from envs_jax.compiling import as_one_function
+from envs_jax._xla.compiling import as_one_function
 from hassle_jax import InputError
-from hassle_jax.report import files as report_files
-from hassle_jax.run import programs, provenance
+from hassle_jax.common import provenance
+from hassle_jax.run import programs
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.nested import advance
 from hassle_jax.store import finished
+from hassle_jax.training import reports as report_files
 from helpers import assert_same_run, contents
 from toys import Line, Q
 

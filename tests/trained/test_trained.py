@@ -6,9 +6,9 @@ from PIL import Image
 
 import hassle_jax
 from hassle_jax import InputError
-from hassle_jax.report.arrows import arrows, attempts
-from hassle_jax.report.scene import watch
+from hassle_jax.plots.arrows import arrows, attempts
 from hassle_jax.store.files import WRITTEN
+from hassle_jax.trained.watching import watch
 from helpers import assert_same_run, contents
 from toys import Line
 

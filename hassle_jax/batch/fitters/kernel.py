@@ -10,9 +10,9 @@ from scipy.optimize import linprog
 from scipy.sparse import csc_array
 from scipy.spatial.distance import cdist
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._config.settings import Settings
 from envs_jax.paths.interface import Options
-from envs_jax.settings import Settings
 from hassle_jax.batch.interface import NOTHING, Batch, Errors, backups, median_size
 
 BLOCK = 128  # support vectors are padded to a multiple, so that exploration is seldom compiled anew

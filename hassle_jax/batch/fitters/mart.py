@@ -8,9 +8,9 @@ from jax import Array, lax
 from pydantic import Field
 from sklearn.ensemble import GradientBoostingRegressor
 
-from envs_jax.arrays import read
+from envs_jax._config.settings import Settings
+from envs_jax._xla.arrays import read
 from envs_jax.paths.interface import Options
-from envs_jax.settings import Settings
 from hassle_jax.batch.interface import Batch, backups
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from envs_jax.settings import Settings
+from envs_jax._config.settings import Settings
 from hassle_jax.batch.interface import Batch, Errors
 
 Weight = Annotated[float, Field(ge=0, le=1e6, description="The weight of that error.")]

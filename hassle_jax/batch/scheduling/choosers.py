@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from envs_jax.arrays import largest, select
-from envs_jax.hashing import mix
+from envs_jax._xla.arrays import largest, select
+from envs_jax._xla.hashing import mix
 from envs_jax.noise import uniform
 from envs_jax.scheduling.jobs import Jobs
 from envs_jax.scheduling.repair import Draft, culprits, move, options, utilisation

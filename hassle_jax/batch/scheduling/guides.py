@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._config.settings import Real
+from envs_jax._io.text import read_whole
 from envs_jax.scheduling.repair import FEATURES
-from envs_jax.settings import Real
-from envs_jax.text import read_whole
 from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.store.files import writing
 from hassle_jax.store.outputs import write_text

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, validate
 from envs_jax.scheduling import Project, read_project, violations
+from hassle_jax.analysis.text import aligned
 from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Learned, Random
 from hassle_jax.batch.scheduling.guides import SHIPPED, read_guide
 from hassle_jax.batch.scheduling.search import search, search_for, usual_repairs
-from hassle_jax.report.saving import save_picture
-from hassle_jax.report.text import aligned
+from hassle_jax.plots.saving import save_picture
 from hassle_jax.run.placement import usable_cores
 from hassle_jax.run.programs import cached_on_disk
 
@@ -62,7 +62,7 @@ class Schedule:
 
     def draw(self, out: str | Path) -> None:
         """Draws a Gantt chart and the use of each resource, into a PNG, PDF or SVG file."""
-        from hassle_jax.report.gantt import gantt  # matplotlib is slow to import
+        from hassle_jax.batch.scheduling.gantt import gantt  # matplotlib is slow to import
 
         save_picture(gantt(self.project, self.starts), out)
 

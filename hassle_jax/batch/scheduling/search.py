@@ -10,17 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.arrays import read, select
-from envs_jax.compiling import after_reading, as_one_function
-from envs_jax.devices import host
-from envs_jax.hashing import mix
+from envs_jax._xla.arrays import read, select
+from envs_jax._xla.compiling import after_reading, as_one_function
+from envs_jax._xla.devices import host
+from envs_jax._xla.hashing import mix
 from envs_jax.noise import uniform
 from envs_jax.scheduling.jobs import NEVER, all_starts, padded_shape
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.project import Project
 from envs_jax.scheduling.repair import Draft, Repairs, draft
 from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Stage
-from hassle_jax.progress import progress_bar
+from hassle_jax.common.progress import progress_bar
 
 CHAINS = 4  # fixed, so that the result does not depend on the cores
 WORK = 2**22  # of one compiled call: repairs, times jobs, times resources

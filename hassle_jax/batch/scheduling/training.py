@@ -9,18 +9,18 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import override, validate, walk
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import override, validate, walk
 from envs_jax.scheduling import Project, random_project, read_project
 from envs_jax.scheduling.jobs import padded_shape
 from envs_jax.scheduling.repair import Repairs
+from hassle_jax.analysis.text import aligned
 from hassle_jax.batch.fitters.tree import Tree
 from hassle_jax.batch.loop import Exploring, rounds
 from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.scheduling.guides import read_guide, write_guide
 from hassle_jax.batch.scheduling.scheduling import schedule
-from hassle_jax.progress import progress_bar
-from hassle_jax.report.text import aligned
+from hassle_jax.common.progress import progress_bar
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.store.files import writing

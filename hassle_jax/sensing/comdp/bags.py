@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 from scipy import sparse
 
-from envs_jax.arrays import read, read_now, write
+from envs_jax._xla.arrays import read, read_now, write
 
 Carry = TypeVar("Carry")
 ABSENT = -1

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import add, largest_with, read
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._xla.arrays import add, largest_with, read
 from envs_jax.sensing.comdp import Comdp
 from hassle_jax.sensing.comdp.bags import Bag, Rows
 from hassle_jax.sensing.comdp.policy import NEGLIGIBLE, by_state

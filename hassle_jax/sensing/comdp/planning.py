@@ -9,11 +9,11 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.devices import host
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, validate
+from envs_jax._xla.devices import host
 from envs_jax.sensing import Comdp, read_pomdp
-from hassle_jax.report.statistics import Estimate, mean
+from hassle_jax.analysis.statistics import Estimate, mean
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.sensing.comdp import tails

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import smallest
+from envs_jax._xla.arrays import smallest
 from envs_jax.sensing.comdp import Comdp
 
 NEGLIGIBLE = 1e-10  # a state is dropped if it and the signal together were no likelier

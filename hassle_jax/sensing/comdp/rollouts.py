@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.arrays import read
-from envs_jax.compiling import after_reading, as_one_function
-from envs_jax.devices import host
+from envs_jax._xla.arrays import read
+from envs_jax._xla.compiling import after_reading, as_one_function
+from envs_jax._xla.devices import host
 from envs_jax.noise import uniform
 from envs_jax.sensing.comdp import Comdp
 from envs_jax.sensing.simulator import Simulator
-from hassle_jax.progress import progress_bar
+from hassle_jax.common.progress import progress_bar
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.randomness import threefry
 from hassle_jax.sensing.comdp.narrow import Narrow

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 SLIGHT = 1e-3  # a tail up to this share of the rewards may be estimated
-OPEN = 5e-4  # if the discounted chance that an episode goes on is no more than this
+OPTION = 5e-4  # if the discounted chance that an episode goes on is no more than this
 ROUNDING = 2.0**-23  # of a chance in a belief, at each step
 
 
@@ -26,7 +26,7 @@ class Tally(NamedTuple):
     @property
     def cut_short(self) -> bool:
         """The ceiling alone would not do: it is earned by a better policy, which may end soon."""
-        return bool((self._left() > [OPEN, SLIGHT * self.gross.mean()]).any())
+        return bool((self._left() > [OPTION, SLIGHT * self.gross.mean()]).any())
 
     def nearer_the_end(self, before: "Tally") -> bool:
         return bool((self._left() < (1 - SLIGHT) * before._left()).any())

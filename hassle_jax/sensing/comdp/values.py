@@ -13,8 +13,8 @@ import numpy as np
 from jax import Array, lax
 from scipy import sparse
 
-from envs_jax.arrays import select
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._xla.arrays import select
 from envs_jax.finite.mdp import converge
 from envs_jax.sensing.comdp import Comdp, entries
 from hassle_jax.sensing.comdp.padded import Padded, sums

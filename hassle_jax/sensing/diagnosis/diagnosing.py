@@ -9,13 +9,13 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, validate
+from envs_jax._io.tables import MISSING, as_table, plain, word
 from envs_jax.sensing.cases import MAX_ROWS, Cases, Column, cases_of
 from envs_jax.sensing.prices import as_losses, as_prices
-from envs_jax.tables import MISSING, as_table, plain, word
-from hassle_jax.report.statistics import Estimate, mean
-from hassle_jax.report.text import aligned
+from hassle_jax.analysis.statistics import Estimate, mean
+from hassle_jax.analysis.text import aligned
 from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.sensing.diagnosis import tree
 from hassle_jax.sensing.diagnosis.bins import MAX_WORDS, Bins

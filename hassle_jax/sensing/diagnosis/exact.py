@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.sensing.diagnosis import STOP, Problem, View
 from hassle_jax.sensing.diagnosis.steps import Policy, after, cheapest, greedy, look
 

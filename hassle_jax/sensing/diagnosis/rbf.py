@@ -8,10 +8,10 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from envs_jax.arrays import largest, read, smallest
+from envs_jax._config.settings import STATIC, Fraction, NonNegative, Positive, Settings
+from envs_jax._xla.arrays import largest, read, smallest
 from envs_jax.noise import NO_NOISE, Sampler, uniform
 from envs_jax.sensing.diagnosis import STOP, View
-from envs_jax.settings import STATIC, Fraction, NonNegative, Positive, Settings
 from hassle_jax.learning.layers import apply
 
 SMOOTHING = 1e-3  # KL is infinite where a centre has no mass
@@ -73,7 +73,7 @@ def smoothed(belief: Any) -> Any:
     return (1 - SMOOTHING) * belief + SMOOTHING / belief.shape[-1]
 
 
-class Work(NamedTuple):
+class Carry(NamedTuple):
     weights: Weights
     trace: Weights
     view: View
@@ -85,7 +85,7 @@ class Work(NamedTuple):
 
 
 class Sarsa(NamedTuple):
-    """An episode is a stretch. The value of stopping is known, so it is not learned."""
+    """An episode is an option. The value of stopping is known, so it is not learned."""
 
     settings: RbfSettings
     basis: Basis
@@ -95,11 +95,11 @@ class Sarsa(NamedTuple):
         return Sampler(len(self.basis.done) + 1, uniform)
 
     @property
-    def open_noise(self) -> Sampler:
+    def option_noise(self) -> Sampler:
         """None: an episode's last step leaves its draw unused, and the next episode takes that."""
         return NO_NOISE
 
-    def init(self, key: Array) -> tuple[None, Work]:
+    def init(self, key: Array) -> tuple[None, Carry]:
         s, (actions, centres), zero = self.settings, self.basis.done.shape, jnp.float32(0)
         ones = jnp.ones(centres, jnp.float32)
         weights = Weights(
@@ -108,48 +108,48 @@ class Sarsa(NamedTuple):
         no, belief = jnp.zeros(actions, bool), jnp.zeros(len(self.basis.log_belief), jnp.float32)
         view = View(no, belief, jnp.float32(no), no, zero, jnp.int32(0))
         slopes, noise = Weights(ones, ones, ones), jnp.ones(actions + 1, jnp.float32)
-        return None, Work(weights, weights, view, jnp.int32(STOP), zero, slopes, zero, noise)
+        return None, Carry(weights, weights, view, jnp.int32(STOP), zero, slopes, zero, noise)
 
-    def begin_episode(self, work: Work, observation: View) -> Work:
-        return work._replace(view=observation)
+    def begin_episode(self, carry: Carry, observation: View) -> Carry:
+        return carry._replace(view=observation)
 
-    def open(self, memory: None, work: Work, time: Array, noise: None) -> Work:
-        trace = jax.tree.map(jnp.zeros_like, work.trace)
-        return self._choose(work._replace(trace=trace, left=1 - time / self.settings.steps))
+    def begin_option(self, params: None, carry: Carry, time: Array, noise: None) -> Carry:
+        trace = jax.tree.map(jnp.zeros_like, carry.trace)
+        return self._choose(carry._replace(trace=trace, left=1 - time / self.settings.steps))
 
-    def act(self, work: Work, noise: Array) -> Array:
-        return work.action
+    def act(self, carry: Carry, noise: Array) -> Array:
+        return carry.action
 
-    def learn(self, work: Work, action: Array, outcome: Any, noise: Array) -> tuple[Work, Array]:
-        s, new = self.settings, self._choose(work._replace(view=outcome.observation, noise=noise))
+    def learn(self, carry: Carry, action: Array, outcome: Any, noise: Array) -> tuple[Carry, Array]:
+        s, new = self.settings, self._choose(carry._replace(view=outcome.observation, noise=noise))
         delta = jnp.where(
-            action == STOP, 0, (outcome.reward - new.cost + work.cost) / self.basis.unit
+            action == STOP, 0, (outcome.reward - new.cost + carry.cost) / self.basis.unit
         )
-        phi, by_c1, by_c2 = work.slopes
+        phi, by_c1, by_c2 = carry.slopes
         w, taken = (
-            read(work.weights.w, jnp.maximum(action, 0)),
-            jnp.arange(len(work.view.done)) == action,
+            read(carry.weights.w, jnp.maximum(action, 0)),
+            jnp.arange(len(carry.view.done)) == action,
         )
         gradient = Weights(taken[:, None] * phi / ((phi * phi).sum() + 0.1), w * by_c1, w * by_c2)
-        trace = jax.tree.map(lambda z, g: s.lam * z + g, work.trace, gradient)
+        trace = jax.tree.map(lambda z, g: s.lam * z + g, carry.trace, gradient)
         rates = Weights._make([s.alpha, s.alpha_c, s.alpha_c])
         weights = jax.tree.map(
-            lambda x, z, a: x + a * work.left * delta * z, work.weights, trace, rates
+            lambda x, z, a: x + a * carry.left * delta * z, carry.weights, trace, rates
         )
         return new._replace(weights=weights, trace=trace), jnp.bool(False)
 
-    def store(self, work: Work) -> Work:
-        return work
+    def store(self, carry: Carry) -> Carry:
+        return carry
 
-    def close(self, memory: None, work: Work, ended: Array) -> None:
+    def end_option(self, params: None, carry: Carry, ended: Array) -> None:
         return None
 
-    def _choose(self, work: Work) -> Work:
-        view, noise = work.view, work.noise
-        costs, slopes = self.basis.costs(work.weights, view)
+    def _choose(self, carry: Carry) -> Carry:
+        view, noise = carry.view, carry.noise
+        costs, slopes = self.basis.costs(carry.weights, view)
         least, best = smallest(jnp.where(view.useful, costs, jnp.inf))
         _, random = largest(jnp.where(view.useful, noise[1:], -1))
-        explores = (noise[0] < self.settings.epsilon * work.left) & view.useful.any()
+        explores = (noise[0] < self.settings.epsilon * carry.left) & view.useful.any()
         action = jnp.where(explores, random, jnp.where(least < view.risk, best, STOP))
         cost = jnp.where(action == STOP, view.risk, read(costs, jnp.maximum(action, 0)))
-        return work._replace(action=action, cost=cost, slopes=slopes)
+        return carry._replace(action=action, cost=cost, slopes=slopes)

@@ -9,8 +9,8 @@ import jax
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, override, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, override, validate
 from envs_jax.sensing.diagnosis import STOP, Names, Problem
 from envs_jax.sensing.units import Unit
 from hassle_jax.run.placement import Placement

@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from envs_jax.arrays import largest
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
+from envs_jax._xla.arrays import largest
 from envs_jax.interface import Outcome
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
 from envs_jax.sensing.diagnosis import STOP, Problem, View
-from hassle_jax.progress import progress_bar
-from hassle_jax.run.extent import Extent
+from hassle_jax.common.extent import Extent
+from hassle_jax.common.progress import progress_bar
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
@@ -79,7 +79,7 @@ def train(
     ) as bar:
         for steps in runner.work():
             bar.update(steps)
-    states = [runner.lanes(i).state for i in range(len(loops))]
+    states = [runner.trials(i).state for i in range(len(loops))]
     weights = [Weights(*(x[f"live.work.weights.{k}"][0] for k in Weights._fields)) for x in states]
     if any(map(_diverged, problems, bases, weights)):
         raise InputError(

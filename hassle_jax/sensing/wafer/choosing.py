@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from envs_jax._config.settings import NonNegative, Settings
 from envs_jax.sensing.wafers import ABSENT, PASS
-from envs_jax.settings import NonNegative, Settings
 from hassle_jax.sensing.batches import in_batches
 from hassle_jax.sensing.wafer.mixture import Mixture, indicators
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from envs_jax.errors import InputError
-from envs_jax.overrides import look_up, validate
+from envs_jax._config.errors import InputError
+from envs_jax._config.overrides import look_up, validate
 from envs_jax.sensing.wafers import ABSENT, FAIL, PASS, Wafers, read_wafers
-from hassle_jax.report.saving import save_picture
-from hassle_jax.report.statistics import Estimate, mean
-from hassle_jax.report.text import aligned
+from hassle_jax.analysis.statistics import Estimate, mean
+from hassle_jax.analysis.text import aligned
+from hassle_jax.plots.saving import save_picture
 from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.sensing.wafer.choosing import STOP, Economics, Handling, advise, handle
 from hassle_jax.sensing.wafer.mixture import Mixture, fit
@@ -61,7 +61,7 @@ class WaferTest:
 
     def draw(self, out: str | Path) -> None:
         """Draws the classes and some held-out wafers, into a PNG, PDF or SVG file."""
-        from hassle_jax.report.wafers import figure  # matplotlib is slow to import
+        from hassle_jax.sensing.wafer.pictures import figure  # matplotlib is slow to import
 
         save_picture(figure(self.model, self.held_out, self.handled[SELECTIVE]), out)
 

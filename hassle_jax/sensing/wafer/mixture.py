@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from envs_jax.errors import InputError
+from envs_jax._config.errors import InputError
 from envs_jax.sensing.wafers import FAIL, PASS
 
 CANDIDATES = 1, 2, 4, 8, 16  # numbers of classes

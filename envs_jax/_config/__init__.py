@@ -1,0 +1,1 @@
+"""Validated settings, and errors about bad input."""

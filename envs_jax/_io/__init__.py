@@ -1,0 +1,1 @@
+"""Reading text and tables as people save them."""

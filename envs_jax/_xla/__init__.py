@@ -1,0 +1,1 @@
+"""Array operations and devices, in the forms that XLA compiles well."""

@@ -1,0 +1,1 @@
+"""Statistics over seeds, and the exact figures of maps."""

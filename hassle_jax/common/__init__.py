@@ -1,0 +1,1 @@
+"""The agent interface, and the types of results."""

@@ -1,0 +1,41 @@
+"""What the agent does when it knows no way: a random walk that tends to keep going."""
+
+from typing import Annotated, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from pydantic import Field
+
+from envs_jax._config.settings import STATIC, NonNegative, Settings
+from hassle_jax.learning.exploration import boltzmann
+from hassle_jax.learning.layers import one_hot
+
+NO_ACTION = -1
+
+
+class SearchSettings(Settings):
+    on: Annotated[bool, STATIC] = Field(
+        False, description="walk at random in an attempt at a subgoal that was never reached"
+    )
+    momentum: NonNegative = Field(
+        2.8, description="log odds of repeating an action that changed the place, against another"
+    )
+
+
+class Walk(NamedTuple):
+    on: Array  # bool[], during this attempt
+    action: Array  # i32[], the last one if it changed the place, or else NO_ACTION
+
+    @staticmethod
+    def init() -> "Walk":
+        return Walk(jnp.bool(False), jnp.int32(NO_ACTION))
+
+    def act(self, s: SearchSettings, values: Array, temperature: Array, gumbel: Array) -> Array:
+        """Draws from the walk if it is on, or else from `values`."""
+        habit = one_hot(self.action, len(values), s.momentum)
+        return boltzmann(
+            jnp.where(self.on, habit, values), jnp.where(self.on, 1, temperature), gumbel
+        )
+
+    def after_step(self, action: Array, moved: Array) -> "Walk":
+        return Walk(self.on, jnp.where(moved, action, NO_ACTION))

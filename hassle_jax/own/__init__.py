@@ -1,1 +1,0 @@
-"""Users' own environments and agents, for the runner."""

@@ -1,0 +1,1 @@
+"""The experiments behind `reproduce`, their claims and their figures."""

@@ -1,0 +1,1 @@
+"""The style of figures, learning curves and maps."""

@@ -1,0 +1,1 @@
+"""From names, and from users' own code, to agents and worlds."""

@@ -1,0 +1,1 @@
+"""Joins agents, the runner and run folders: resuming, signals and progress."""
