@@ -37,13 +37,13 @@ class Wanderer(NamedTuple):
         return noise
 
     def learn(self, carry, action, outcome, noise):
-        return self.begin_episode(carry, outcome.observation), jnp.bool(False)
+        return self.begin_episode(carry, outcome.observation), jnp.bool(False), {}
 
     def store(self, carry):
         return carry
 
     def end_option(self, params, carry, ended):
-        return params
+        return params, {}
 
 
 def train(agent: str, seeds: int, steps: int, **placement) -> dict:

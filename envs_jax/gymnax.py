@@ -10,8 +10,8 @@ from gymnax.environments import environment, spaces
 from jax import Array
 
 from envs_jax.interface import Observation
-from envs_jax.office import Office, OfficeMap, OfficeSettings, find_map, lay_out
-from envs_jax.office.env import FEATURE_RANGE, OfficeState, settings_for
+from envs_jax.office import Office, OfficeMap, OfficeSettings, make
+from envs_jax.office.env import FEATURE_RANGE, OfficeState
 from envs_jax.office.layout import GOAL_CELL
 from envs_jax.office.maps import Goal
 
@@ -49,8 +49,7 @@ class OfficeEnv(environment.Environment):
         cls, map: str | Path | OfficeMap = "office", goal: Goal | None = None, **settings: Any
     ) -> tuple[Self, EnvParams]:
         """Like `gymnax.make`. `settings` are the office's, such as `slip=0.1`."""
-        office = find_map(map, goal)
-        env = cls(Office.build(lay_out(office), settings_for(office, settings)))
+        env = cls(make(map, goal, **settings))
         return env, env.default_params
 
     @property

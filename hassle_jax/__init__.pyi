@@ -34,3 +34,6 @@ from .training.checks import check_agent as check_agent
 from .training.checks import check_env as check_env
 
 __version__: str
+from .plots.metrics import plot_metrics as plot_metrics
+from .registry.hassle import with_parts as with_parts
+from .training.pure import make_train as make_train

@@ -1,9 +1,12 @@
 """Validated settings that are also pytrees, so that compiled code reads them by name."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import jax
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from envs_jax.interface import Spec
 
 STATIC = "static"
 """Annotates a setting that shapes the compiled program. Every other setting is traced."""
@@ -28,6 +31,10 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def unused(self, spec: Spec) -> dict[str, str]:
+        """The fields that have no effect in such a world, each with the reason."""
+        return {}
+
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         static = [name for name, field in cls.model_fields.items() if STATIC in field.metadata]
@@ -41,3 +48,12 @@ class Settings(BaseModel):
             return cls.model_construct(**values)  # tracers cannot be validated
 
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+
+
+def unused_paths(settings: Settings, prefix: str, spec: Spec) -> Iterator[tuple[str, str]]:
+    """The same at any depth, by dotted path. A group's path stands for all that is in it."""
+    for name, reason in settings.unused(spec).items():
+        yield f"{prefix}.{name}", reason
+    for name, value in vars(settings).items():
+        if isinstance(value, Settings):
+            yield from unused_paths(value, f"{prefix}.{name}", spec)

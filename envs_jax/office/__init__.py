@@ -3,6 +3,7 @@
 from envs_jax.office.env import Office, OfficeSettings
 from envs_jax.office.generator import generate
 from envs_jax.office.layout import Layout, lay_out
+from envs_jax.office.making import make
 from envs_jax.office.maps import OfficeMap, paper_map, parse_map, read_map
 from envs_jax.office.named import find_map
 
@@ -14,6 +15,7 @@ __all__ = [
     "find_map",
     "generate",
     "lay_out",
+    "make",
     "paper_map",
     "parse_map",
     "read_map",

@@ -50,6 +50,9 @@ class OfficeSettings(Settings):
         "sonar", description="position adds the row and column, and HLOs and subpolicies use those"
     )
 
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return {"timeout": "env.continuing is on"} if self.continuing else {}
+
 
 def implied_settings(office: OfficeMap) -> dict[str, Any]:
     """MovingAI maps have no doors, and most of their cells look alike to the sonar."""

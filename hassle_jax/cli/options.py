@@ -125,6 +125,12 @@ def training_options(seeds: str, first_seed: str, steps: str) -> Decorator:
         number("--eval-every", "Steps between evaluations without exploration.", "none"),
         number("--eval-steps", "Steps of each evaluation.", "20,000"),
         click.option(
+            "--metrics",
+            is_flag=True,
+            default=None,
+            help="Also record what the agent reports, such as its TD error.",
+        ),
+        click.option(
             "--checkpoint-every",
             type=float,
             metavar="SECONDS",
@@ -166,10 +172,10 @@ def show_with_picture(work: Callable[[], Any], out: str | None, as_json: bool) -
 
 
 def report_run(run: "hassle_jax.Run") -> None:
-    sizes = sorted(run.state.get("live.work.percept.codebook.size", ()))
+    hlos = run.facts.median_hlos
     report(
         hassle_jax.summarize(run),
-        *(f"  median HLOs            {size - 1}" for size in sizes[len(sizes) // 2 :][:1]),
+        *[f"  median HLOs            {hlos}"] * (hlos is not None),
         f"  steps per second       {run.facts.steps_per_second:,.0f}",
         f"  run folder             {run.folder}",
     )

@@ -1,5 +1,6 @@
 """All that decides a run's result."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -26,7 +27,7 @@ class Config(Extent):
     preset: str
     schedule: str
     varied: dict[str, Any] = Field(default_factory=dict)  # what a sweep chose for this run
-    settings: dict[str, Any]  # every one, by dotted path
+    settings: dict[str, Any]  # every one in force, by dotted path
     map: tuple[str, ...]
     code: dict[str, str] = Field(default_factory=dict)  # hashes of a user's "env" and "agent"
     origin: dict[str, str] = Field(default_factory=dict)  # of a transfer: "run" and "keep"
@@ -59,7 +60,9 @@ class Config(Extent):
     def differences(self, other: "Config") -> list[str]:
         """Where `other` differs in more than its seeds and its length, in words."""
         ours, theirs = self.identity, other.identity
-        names = [k for k in ours | theirs if ours.get(k) != theirs.get(k)]
+        # A setting that only one has is in force there because another one differs.
+        one_sided = self.settings.keys() ^ other.settings.keys()
+        names = [k for k in ours | theirs if ours.get(k) != theirs.get(k) and k not in one_sided]
         found = [IN_WORDS.get(k, f"{k} is {ours.get(k)}, not {theirs.get(k)}") for k in names]
         found += ["the map or its goal differs"] * (self.map != other.map)
         unseen = provenance.mismatch(self.program, other.program, own_code=bool(self.code))
@@ -69,3 +72,14 @@ class Config(Extent):
         """Changes those of the settings that this run has. Its program is then unknown."""
         settings = {name: changes.get(name, x) for name, x in self.settings.items()}
         return self.model_copy(update={"settings": settings, "program": {}})
+
+    @property
+    def fingerprint(self) -> str:
+        """What a transfer notes of its source. It is the same for any seeds."""
+        return self.program.get("fingerprint") or fingerprint(self, self.identity)
+
+
+def fingerprint(config: Config, identity: Mapping[str, Any]) -> str:
+    program = [config.program["hash"]] if "hash" in config.program else []
+    facts = json.dumps([identity, config.map, config.steps, *program], sort_keys=True)
+    return provenance.short_hash([facts.encode()])

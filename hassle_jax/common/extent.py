@@ -23,6 +23,7 @@ class Extent(BaseModel):
     every: int = Field(ge=1)
     eval_every: int | None = Field(None, ge=1)
     eval_steps: int = Field(20_000, ge=1, le=10**9)
+    metrics: bool = False
 
     @classmethod
     def resolve(cls, fields: Mapping[str, Any]) -> Self:
@@ -63,6 +64,12 @@ class Extent(BaseModel):
     def eval_stops(self) -> np.ndarray:
         """The steps after which the agents are evaluated."""
         return np.arange(self.eval_gap, self.steps + 1, self.eval_gap)
+
+    @property
+    def spans(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """`Curves.step` and `Curves.span` for learning, and for evaluation."""
+        stops, tests = self.stops, self.eval_stops
+        return [(stops, np.diff(stops, prepend=0)), (tests, np.full(len(tests), self.eval_steps))]
 
     @property
     def work(self) -> int:

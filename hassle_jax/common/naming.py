@@ -1,6 +1,6 @@
 """The names of a state's arrays in checkpoints, which stay when fields are renamed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import jax
@@ -31,3 +31,8 @@ def _named(node: Any, path: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
         else:
             field = jax.tree_util.keystr(keys, simple=True)
             yield from _named(child, (*path, names.get(field, field)))
+
+
+def layout_of(state: Mapping[str, Any]) -> frozenset[tuple[str, tuple[int, ...], Any]]:
+    """What two batches of states must share to be joined."""
+    return frozenset((name, x.shape[1:], x.dtype) for name, x in state.items())

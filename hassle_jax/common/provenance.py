@@ -16,7 +16,7 @@ import numpy as np
 import envs_jax
 import hassle_jax
 
-Provenance = Mapping[str, str]  # empty in formats 1 to 3
+Provenance = Mapping[str, str]  # `store.migration` says what it holds in earlier formats
 
 
 class Hasher:
@@ -45,9 +45,11 @@ def joint(parts: Iterable[Provenance]) -> dict[str, str]:
 
 def mismatch(stored: Provenance, now: Provenance, own_code: bool) -> str | None:
     """In words, why `now` cannot go on from `stored`."""
-    if not (stored and now):
-        # This package's agents are tested to go on from those formats as they did.
-        unknown = own_code and (stored or now)
+    if retired := stored.get("retired") or now.get("retired"):
+        return retired
+    if not ("hash" in stored and "hash" in now):
+        # This package's agents are tested to go on from earlier formats as they did.
+        unknown = own_code and "hash" in {*stored, *now}
         return "your code is recorded too loosely to tell if it has changed" if unknown else None
     if stored["hash"] == now["hash"]:
         return None

@@ -33,6 +33,8 @@ class Facts(Effort):
     optimal_return: float | None = None
     cut_off_cells: int = 0
     diverged_seeds: list[int]
+    median_hlos: int | None = None
+    metric_names: list[str] = []
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,6 +49,11 @@ class Run:
     evaluation: Curves | None  # without exploration or learning, if that was asked for
     state: dict[str, np.ndarray]  # the final state by dotted path, with seeds along the first axis
     folder: Path | None = None
+
+    @property
+    def metrics(self) -> dict[str, np.ndarray]:
+        """With `metrics=True`, the agent's metrics by name, as arrays of seeds by intervals."""
+        return self.curves.metrics
 
     def with_seeds(self, seeds: range) -> "Run":
         """The same run with only some of its seeds."""

@@ -5,18 +5,18 @@ from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
+from hassle_jax.common.agent import Mean, Metrics
 from hassle_jax.flat.settings import FlatSettings, HloInputs, RecurrentSettings
 from hassle_jax.learning import advantage, directed
-from hassle_jax.learning.exploration import boltzmann, temperature_at
+from hassle_jax.learning.exploration import boltzmann, entropy, temperature_at
 from hassle_jax.learning.inputs import Inputs
 from hassle_jax.learning.layers import one_hot
 from hassle_jax.learning.mlp import Mlp
-from hassle_jax.learning.perception import Percept, Perception
+from hassle_jax.learning.perception import Percept, Perception, count_hlos
 
 OPTION_STEPS = 1000  # steps between two updates of the temperature
 
@@ -49,8 +49,8 @@ class Flat:
         inputs = Inputs.build(s.gains, s.distance_code, spec)
         if not isinstance(s, HloInputs):
             return cls(s, None, inputs, spec.actions)
-        gains = np.append(inputs.gains, np.full(s.hlos, s.hlo_gain, np.float32))
-        return cls(s, Perception.build(s, spec), replace(inputs, gains=gains), spec.actions)
+        perception = Perception(s.build_abstraction(spec, s.hlos), s.hlo_noise, s.hlo_noise_mode)
+        return cls(s, perception, inputs.extended(s.hlos, s.hlo_gain), spec.actions)
 
     @property
     def option_noise(self) -> Sampler:
@@ -94,14 +94,11 @@ class Flat:
         )
 
     def act(self, carry: Carry, noise: StepNoise) -> Array:
-        s, temperature = self.settings, carry.temperature
-        if isinstance(s, RecurrentSettings) and carry.explorer:
-            temperature += directed.temperature(s.directed, carry.explorer)
-        return boltzmann(carry.net.outputs, temperature, noise.action)
+        return boltzmann(carry.net.outputs, self._temperature(carry), noise.action)
 
     def learn(
         self, carry: Carry, action: Array, outcome: Outcome, noise: StepNoise
-    ) -> tuple[Carry, Array]:
+    ) -> tuple[Carry, Array, Metrics]:
         s, percept, seen, explorer = self.settings, carry.percept, None, carry.explorer
         if self.perception and percept and noise.confusion is not None:
             percept, seen = self.perception.perceive(percept, outcome, noise.confusion)
@@ -109,14 +106,24 @@ class Flat:
         net, error = advantage.learn(s.low, carry.net, action, outcome.reward, inputs, terminal)
         if isinstance(s, RecurrentSettings) and explorer:
             explorer = directed.learn(s.directed, explorer, error, inputs, terminal)
-        steps = carry.steps + 1
-        return Carry(net, percept, carry.temperature, steps, explorer), steps >= OPTION_STEPS
+        after = Carry(net, percept, carry.temperature, carry.steps + 1, explorer)
+        metrics = {"td_error": Mean(jnp.abs(error))}
+        metrics["entropy"] = Mean(entropy(carry.net.outputs, self._temperature(carry)))
+        if percept:
+            metrics["hlos"] = Mean(count_hlos(percept))
+        return after, after.steps >= OPTION_STEPS, metrics
 
     def store(self, carry: Carry) -> Carry:
         return carry
 
-    def end_option(self, params: None, carry: Carry, ended: Array) -> None:
-        return params
+    def end_option(self, params: None, carry: Carry, ended: Array) -> tuple[None, Metrics]:
+        return None, {}
+
+    def _temperature(self, carry: Carry) -> Array:
+        s = self.settings
+        if isinstance(s, RecurrentSettings) and carry.explorer:
+            return carry.temperature + directed.temperature(s.directed, carry.explorer)
+        return carry.temperature
 
     def _inputs(self, observation: Observation, hlo: Array | None) -> Array:
         features = observation.features

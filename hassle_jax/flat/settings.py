@@ -8,10 +8,11 @@ from jax import Array
 from pydantic import Field
 
 from envs_jax._config.settings import STATIC, NonNegative, Real, Settings
+from envs_jax.interface import Spec
 from hassle_jax.learning import lstm as rl_lstm
 from hassle_jax.learning.advantage import Approximator, Level
 from hassle_jax.learning.directed import DirectedSettings
-from hassle_jax.learning.inputs import DistanceCode, Gains
+from hassle_jax.learning.inputs import DistanceCode, Gains, unused_code
 from hassle_jax.learning.layers import random_weights
 from hassle_jax.learning.linear import Linear
 from hassle_jax.learning.mlp import Mlp
@@ -23,6 +24,9 @@ class FlatSettings(Settings):
     distance_code: DistanceCode = "linear"
     gains: Gains
     initial_value: Real = Field(0.0, description="where the outputs start")
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return super().unused(spec) | unused_code(spec)
 
     def network(self, key: Array, inputs: int, actions: int) -> Approximator:
         raise NotImplementedError

@@ -12,8 +12,9 @@ from envs_jax._xla.arrays import ALL, read, write
 from envs_jax._xla.hashing import mix
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
+from hassle_jax.common.agent import Mean, Metrics
 from hassle_jax.learning.advantage import state_value
-from hassle_jax.learning.exploration import boltzmann
+from hassle_jax.learning.exploration import boltzmann, entropy
 from hassle_jax.learning.tabular import Tabular
 
 ROWS_PER_PLACE = 32  # of a hashed table
@@ -97,16 +98,15 @@ class QLearning:
 
     def learn(
         self, carry: Carry, action: Array, outcome: Outcome, noise: Array
-    ) -> tuple[Carry, Array]:
+    ) -> tuple[Carry, Array, Metrics]:
         after = self._rows(outcome.observation)
-        return Carry(
-            carry.after, after, carry.values, action, outcome.reward, outcome.terminated
-        ), jnp.bool(True)
+        step = Carry(carry.after, after, carry.values, action, outcome.reward, outcome.terminated)
+        return step, jnp.bool(True), {"entropy": Mean(entropy(carry.values, 1))}
 
     def store(self, carry: Carry) -> Carry:
         return carry
 
-    def end_option(self, params: Params, carry: Carry, ended: Array) -> Params:
+    def end_option(self, params: Params, carry: Carry, ended: Array) -> tuple[Params, Metrics]:
         s, table, learns = self.settings, params.table, ended & (self.settings.alpha > 0)
         ahead = jnp.where(carry.terminated, 0, state_value(_values(table, carry.after)))
         error = carry.reward + s.gamma * ahead - read(_values(table, carry.rows), carry.action)
@@ -117,7 +117,8 @@ class QLearning:
             return write(table, read(carry.rows, i), ALL, carry.action, value=cell, where=learns)
 
         cooled = params.cooled * jnp.where(learns & carry.terminated, s.cooling, 1)
-        return Params(jax.lax.fori_loop(0, len(carry.rows), update, table), cooled)
+        table = jax.lax.fori_loop(0, len(carry.rows), update, table)
+        return Params(table, cooled), {"td_error": Mean(jnp.abs(error))}
 
     def _rows(self, observation: Observation) -> Array:
         (tilings, rows, _), tiles = self.shape, observation.tiles

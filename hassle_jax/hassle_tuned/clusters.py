@@ -9,7 +9,7 @@ from envs_jax._xla.arrays import add, read, write
 
 
 class Clusters(NamedTuple):
-    """A district bears the number of its first node. Each node starts as one of its own."""
+    """A cluster bears the number of its first node. Each node starts as one of its own."""
 
     of: Array  # i32[nodes]
     size: Array  # i32[nodes]
@@ -19,11 +19,11 @@ class Clusters(NamedTuple):
         return Clusters(jnp.arange(nodes, dtype=jnp.int32), jnp.ones(nodes, jnp.int32))
 
     def adopt(self, node: Array, host: Array, most: Array, where: Array) -> "Clusters":
-        """`node` joins the district of `host`, if it is still alone and there is room."""
-        district = read(self.of, host)
+        """`node` joins the cluster of `host`, if it is still alone and there is room."""
+        cluster = read(self.of, host)
         alone = (read(self.of, node) == node) & (read(self.size, node) == 1)
-        joins = where & alone & (read(self.size, district) < most)
+        joins = where & alone & (read(self.size, cluster) < most)
         return Clusters(
-            write(self.of, node, value=district, where=joins),
-            add(self.size, district, value=jnp.int32(joins)),
+            write(self.of, node, value=cluster, where=joins),
+            add(self.size, cluster, value=jnp.int32(joins)),
         )

@@ -1,6 +1,6 @@
 """High levels that learn which HLOs border on each other, and offer only those as subgoals.
 
-With more than two levels, each level commands the one below to reach a neighbouring district.
+With more than two levels, each level commands the one below to reach a neighbouring cluster.
 Lists over levels run upwards, from the one whose nodes are HLOs.
 """
 
@@ -14,30 +14,30 @@ from pydantic import Field
 
 from envs_jax._config.settings import STATIC, Count, Fraction, Settings
 from envs_jax._xla.arrays import add, largest, read, read_now, select
+from envs_jax.interface import Spec
+from hassle_jax.common.naming import stored_as
 from hassle_jax.hassle_tuned import splitting
 from hassle_jax.hassle_tuned.clusters import Clusters
 from hassle_jax.hassle_tuned.level_graph import EMPTY, NOWHERE, LevelGraph, Move, Position
-from hassle_jax.hassle_tuned.splitting import Doubt, Evidence, SplitSettings
+from hassle_jax.hassle_tuned.perception import Percept
+from hassle_jax.hassle_tuned.splitting import Evidence, SplitCheck, SplitSettings
 from hassle_jax.learning.advantage import Level
 from hassle_jax.learning.aravq import GOAL_HLO
 from hassle_jax.learning.attempt import Attempt
 from hassle_jax.learning.exploration import boltzmann, temperature_at
 from hassle_jax.learning.high_level import Choice
 from hassle_jax.learning.layers import one_hot
-from hassle_jax.learning.perception import Percept
 
 NOTHING = 1e-30  # values below this say nothing about a reward
 GRACE = 2  # attempts from one HLO before the agent grows impatient
 MOST_SEARCH = 0.5  # share of attempts, however impatient it is
 ROAMING = 0.25  # temperature on the logarithm of a neighbour's visits
 HORIZONS = 3  # how many times further a level looks than the one below
-DISTRICT_TIMEOUT = 64  # attempts after which an upper level has missed its subgoal
+CLUSTER_TIMEOUT = 64  # attempts after which an upper level has missed its subgoal
+STEP_GAMMA = 0.985
 
 
 class GraphSettings(Settings):
-    on: Annotated[bool, STATIC] = Field(
-        False, description="offer only subgoals that were reached from here, and search otherwise"
-    )
     levels: Annotated[int, STATIC] = Field(
         2, ge=2, le=5, description="levels of the hierarchy, the subpolicies included"
     )
@@ -49,25 +49,29 @@ class GraphSettings(Settings):
     roam: Annotated[bool, STATIC] = Field(
         False, description="with no value to go by, head for little-visited HLOs between searches"
     )
-    step_gamma: Fraction = Field(0.985, description="discount per step, beside high.gamma")
+    step_gamma: Fraction = Field(STEP_GAMMA, description="discount per step, beside high.gamma")
     alpha_missed: Fraction = Field(0.07, description="learning rate of equation 2")
     impatience: Fraction = Field(
         0.042, description="probability of a search, per return to an HLO since the last goal"
     )
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return {"district": "agent.graph.levels is 2"} if self.levels == 2 else {}
 
     def frozen(self) -> "GraphSettings":
         """Impatience stays: with no learning, it is the only way out of a loop."""
         return self.model_copy(update={"alpha_missed": 0.0})
 
 
-class Knowledge(NamedTuple):
-    charts: tuple[LevelGraph, ...]
-    districts: tuple[Clusters, ...]  # one fewer
+@stored_as(levels="charts", clusters="districts")
+class GraphParams(NamedTuple):
+    levels: tuple[LevelGraph, ...]
+    clusters: tuple[Clusters, ...]  # one fewer
     visits: Array  # f32[hlos], attempts from each since the last goal
     evidence: Evidence | None
 
 
-class Leg(NamedTuple):
+class Stay(NamedTuple):
     """One level's stay in one node."""
 
     at: Position
@@ -77,19 +81,20 @@ class Leg(NamedTuple):
     discount: Array  # f32[]
 
     @staticmethod
-    def begin(at: Position) -> "Leg":
-        return Leg(at, jnp.int32(EMPTY), jnp.int32(0), jnp.float32(0), jnp.float32(1))
+    def begin(at: Position) -> "Stay":
+        return Stay(at, jnp.int32(EMPTY), jnp.int32(0), jnp.float32(0), jnp.float32(1))
 
-    def after(self, attempt: Attempt, level: int) -> "Leg":
+    def after(self, attempt: Attempt, level: int) -> "Stay":
         assert attempt.discount is not None
         discount = self.discount * attempt.discount ** (1 / HORIZONS**level)
         reward = self.reward + self.discount * attempt.reward
-        return Leg(self.at, self.slot, self.attempts + 1, reward, discount)
+        return Stay(self.at, self.slot, self.attempts + 1, reward, discount)
 
 
-class Route(NamedTuple):
-    legs: tuple[Leg, ...]
-    doubt: Doubt | None
+@stored_as(stays="legs", pending="doubt")
+class Context(NamedTuple):
+    stays: tuple[Stay, ...]
+    pending: SplitCheck | None
 
 
 @jax.tree_util.register_dataclass
@@ -111,130 +116,134 @@ class Graph:
         """It may still ask for splits, which a frozen perception does not make."""
         return replace(self, level=self.level.frozen(greedy), settings=self.settings.frozen())
 
-    def init(self, key: Array) -> tuple[Knowledge, Choice]:
+    def init(self, key: Array) -> tuple[GraphParams, Choice]:
         s, upper = self.settings, self.settings.levels - 2
         commands = [s.neighbours] * upper + [1]
-        charts = tuple(LevelGraph.init(self.hlos, s.neighbours, n, s.memory) for n in commands)
-        districts = tuple(Clusters.init(self.hlos) for _ in range(upper))
-        evidence = doubt = None
+        levels = tuple(LevelGraph.init(self.hlos, s.neighbours, n, s.memory) for n in commands)
+        clusters = tuple(Clusters.init(self.hlos) for _ in range(upper))
+        evidence = pending = None
         if self.split:
             evidence = Evidence.init(self.hlos, s.neighbours, self.place_size)
-            doubt = Doubt.init(self.place_size)
-        knowledge = Knowledge(charts, districts, jnp.zeros(self.hlos, jnp.float32), evidence)
-        return knowledge, Choice(Route(self._nowhere(), doubt), None, jnp.int32(GOAL_HLO))
+            pending = SplitCheck.init(self.place_size)
+        params = GraphParams(levels, clusters, jnp.zeros(self.hlos, jnp.float32), evidence)
+        return params, Choice(Context(self._nowhere(), pending), None, jnp.int32(GOAL_HLO))
 
-    def inherit(self, new: Knowledge, old: Knowledge) -> Knowledge:
-        charts = [
-            chart._replace(
-                neighbours=jnp.where(chart.neighbours == GOAL_HLO, EMPTY, chart.neighbours)
+    def inherit(self, new: GraphParams, old: GraphParams) -> GraphParams:
+        levels = [
+            level._replace(
+                neighbours=jnp.where(level.neighbours == GOAL_HLO, EMPTY, level.neighbours)
             )
-            for chart in old.charts
+            for level in old.levels
         ]
-        charts[-1] = charts[-1]._replace(values=new.charts[-1].values)
-        return new._replace(charts=tuple(charts), districts=old.districts)
+        levels[-1] = levels[-1]._replace(values=new.levels[-1].values)
+        return new._replace(levels=tuple(levels), clusters=old.clusters)
 
-    def forget(self, context: Route) -> Route:
-        return context._replace(legs=self._nowhere())
+    def forget(self, context: Context) -> Context:
+        return context._replace(stays=self._nowhere())
 
     def choose(
         self,
-        known: Knowledge,
-        context: Route,
+        params: GraphParams,
+        context: Context,
         last: Attempt,
         percept: Percept,
         time: Array,
         noise: Array,
     ) -> Choice:
-        start, gumbels = percept.landing(last), noise[1:].reshape(len(context.legs), -1)
-        legs = [leg for leg, _, _ in self._advance(known.districts, context.legs, last, start)]
+        start, gumbels = last.landing(percept.hlo), noise[1:].reshape(len(context.stays), -1)
+        stays = [stay for stay, _, _ in self._advance(params.clusters, context.stays, last, start)]
         command, temperature = jnp.int32(0), temperature_at(self.level, time)
-        for i in reversed(range(len(legs))):
-            offered = read(known.charts[i].offered(legs[i].at), jnp.maximum(command, 0))
+        for i in reversed(range(len(stays))):
+            offered = read(params.levels[i].offered(stays[i].at), jnp.maximum(command, 0))
             scale, _ = largest(jnp.where(offered == -jnp.inf, 0, jnp.abs(offered)))
             slot = boltzmann(offered, temperature * scale, gumbels[i])
             command = jnp.where((scale > NOTHING) & (command != EMPTY), slot, EMPTY)
-            legs[i] = legs[i]._replace(slot=command)
+            stays[i] = stays[i]._replace(slot=command)
 
-        visits = read(known.visits, start)
+        visits = read(params.visits, start)
         impatience = self.settings.impatience * (visits + 1 - GRACE)
         probability = jnp.exp(-jnp.exp(-noise[0]))  # uniform
         if self.settings.roam:
-            other = _roam(known, start, gumbels[0], searches=probability < MOST_SEARCH)
+            other = _roam(params, start, gumbels[0], searches=probability < MOST_SEARCH)
             command = jnp.where(command == EMPTY, other, command)
             slot = jnp.maximum(command, 0)
         searching = (command == EMPTY) | (probability < jnp.minimum(impatience, MOST_SEARCH))
-        legs[0] = legs[0]._replace(slot=jnp.where(searching, EMPTY, command))
-        subgoal = jnp.where(searching, start, read_now(known.charts[0].neighbours, start, slot))
-        if not (self.split and known.evidence):
-            return Choice(Route(tuple(legs), None), None, subgoal)
-        doubt = splitting.doubt(self.split, known.evidence, percept, start, legs[0].slot, visits)
-        return Choice(Route(tuple(legs), doubt), None, subgoal, doubt.radius)
+        stays[0] = stays[0]._replace(slot=jnp.where(searching, EMPTY, command))
+        subgoal = jnp.where(searching, start, read_now(params.levels[0].neighbours, start, slot))
+        if not (self.split and params.evidence):
+            return Choice(Context(tuple(stays), None), None, subgoal)
+        pending = splitting.check(
+            self.split, params.evidence, percept, start, stays[0].slot, visits
+        )
+        return Choice(Context(tuple(stays), pending), None, subgoal)
 
     def learn(
-        self, known: Knowledge, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
-    ) -> Knowledge:
-        route: Route = choice.context
-        split = ended & (route.doubt.led_to_split(percept) if route.doubt else False)
-        districts = self._group(known, attempt, split, ended)
-        ends = self._advance(districts, route.legs, attempt, percept.landing(attempt))
-        charts, command = list(known.charts), None
-        for i in reversed(range(len(charts))):
-            (ahead, reached, over), leg, chart = ends[i], route.legs[i].after(attempt, i), charts[i]
-            reward, next_value = leg.reward[None], leg.discount * chart.value(ahead.at)
-            if command is not None:  # paid for the district that was reached, asked for or not
-                reward = one_hot(command, self.settings.neighbours, leg.discount)
+        self, params: GraphParams, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
+    ) -> GraphParams:
+        context: Context = choice.context
+        split = ended & (context.pending.led_to_split(percept) if context.pending else False)
+        clusters = self._group(params, attempt, split, ended)
+        ends = self._advance(clusters, context.stays, attempt, attempt.landing(percept.hlo))
+        levels, command = list(params.levels), None
+        for i in reversed(range(len(levels))):
+            ahead, reached, over = ends[i]
+            stay, level = context.stays[i].after(attempt, i), levels[i]
+            reward, next_value = stay.reward[None], stay.discount * level.value(ahead.at)
+            if command is not None:  # paid for the cluster that was reached, asked for or not
+                reward = one_hot(command, self.settings.neighbours, stay.discount)
                 next_value = jnp.where(command == EMPTY, next_value, 0)
-            move = Move(leg.at, leg.slot, reached, reward, next_value)
-            charts[i] = chart.learn(self.level, self.settings.alpha_missed, move, ended & over)
-            slot, new = chart.slot_for(leg.at.node, reached)
-            command = jnp.where(reached == leg.at.node, EMPTY, slot)
+            move = Move(stay.at, stay.slot, reached, reward, next_value)
+            levels[i] = level.learn(self.level, self.settings.alpha_missed, move, ended & over)
+            slot, new = level.slot_for(stay.at.node, reached)
+            command = jnp.where(reached == stay.at.node, EMPTY, slot)
 
-        scored, evidence, doubt = ended & (attempt.seen == GOAL_HLO), known.evidence, route.doubt
-        visits = jnp.where(scored, 0, add(known.visits, attempt.start, value=jnp.float32(ended)))
-        if evidence and doubt:
-            arrived, failed = ended & attempt.moved, ended & attempt.missed & doubt.elsewhere
-            evidence = splitting.note_arrival(evidence, doubt, attempt.start, slot, new, arrived)
+        scored = ended & (attempt.seen == GOAL_HLO)
+        evidence, pending = params.evidence, context.pending
+        visits = jnp.where(scored, 0, add(params.visits, attempt.start, value=jnp.float32(ended)))
+        if evidence and pending:
+            arrived, failed = ended & attempt.moved, ended & attempt.missed & pending.elsewhere
+            evidence = splitting.note_arrival(evidence, pending, attempt.start, slot, new, arrived)
             evidence = splitting.note_end(evidence, attempt.start, failed, scored, split)
-        return Knowledge(tuple(charts), districts, visits, evidence)
+        return GraphParams(tuple(levels), clusters, visits, evidence)
 
-    def _nowhere(self) -> tuple[Leg, ...]:
+    def _nowhere(self) -> tuple[Stay, ...]:
         nowhere = Position(jnp.int32(NOWHERE), jnp.int32(NOWHERE))
-        return tuple(Leg.begin(nowhere) for _ in range(self.settings.levels - 1))
+        return tuple(Stay.begin(nowhere) for _ in range(self.settings.levels - 1))
 
     def _advance(
-        self, districts: tuple[Clusters, ...], legs: tuple[Leg, ...], last: Attempt, landing: Array
-    ) -> list[tuple[Leg, Array, Array]]:
-        """Per level: its leg after an attempt, the node reached, and whether a leg ended."""
+        self, clusters: tuple[Clusters, ...], stays: tuple[Stay, ...], last: Attempt, landing: Array
+    ) -> list[tuple[Stay, Array, Array]]:
+        """Per level: its stay after an attempt, the node reached, and whether a stay ended."""
         ends, reached = [], last.seen
-        for i, leg in enumerate(legs):
+        for i, stay in enumerate(stays):
             if i:
-                reached, landing = (read(districts[i - 1].of, x) for x in (reached, landing))
-            stayed, leg = reached == leg.at.node, leg.after(last, i)
-            over = ~stayed | (leg.attempts >= (DISTRICT_TIMEOUT if i else 1))
+                reached, landing = (read(clusters[i - 1].of, x) for x in (reached, landing))
+            stayed, stay = reached == stay.at.node, stay.after(last, i)
+            over = ~stayed | (stay.attempts >= (CLUSTER_TIMEOUT if i else 1))
             if i:  # the level below knew no way to the subgoal
-                over |= legs[i - 1].slot == EMPTY
-            before = jnp.where(stayed, leg.at.before, leg.at.node)
+                over |= stays[i - 1].slot == EMPTY
+            before = jnp.where(stayed, stay.at.before, stay.at.node)
             ahead = Position(landing, jnp.where(reached == GOAL_HLO, NOWHERE, before))
-            ends.append((select(over, Leg.begin(ahead), leg), reached, over))
+            ends.append((select(over, Stay.begin(ahead), stay), reached, over))
         return ends
 
     def _group(
-        self, known: Knowledge, attempt: Attempt, split: Array, ended: Array
+        self, params: GraphParams, attempt: Attempt, split: Array, ended: Array
     ) -> tuple[Clusters, ...]:
-        """A node that is entered for the first time joins the district that the agent came from."""
+        """A node that is entered for the first time joins the cluster that the agent came from."""
         grouped, host, node = [], attempt.start, attempt.seen
-        # An HLO that was split off must stay, or it could cut its district in two.
+        # An HLO that was split off must stay, or it could cut its cluster in two.
         most = jnp.where(split, self.hlos, self.settings.district)
-        for chart, districts in zip(known.charts, known.districts, strict=False):
-            first = (read(chart.neighbours, node, 0) == EMPTY) & (node != host) & (node != GOAL_HLO)
-            grouped.append(districts.adopt(node, host, most, ended & first))
+        for level, clusters in zip(params.levels, params.clusters, strict=False):
+            first = (read(level.neighbours, node, 0) == EMPTY) & (node != host) & (node != GOAL_HLO)
+            grouped.append(clusters.adopt(node, host, most, ended & first))
             host, node = read(grouped[-1].of, host), read(grouped[-1].of, node)
         return tuple(grouped)
 
 
-def _roam(known: Knowledge, start: Array, gumbel: Array, searches: Array) -> Array:
+def _roam(params: GraphParams, start: Array, gumbel: Array, searches: Array) -> Array:
     """The slot of a neighbour that was seldom visited since the last goal, or EMPTY."""
-    around = read(known.charts[0].neighbours, start)
-    visits = known.visits.at[jnp.maximum(around, 0)].get(mode="promise_in_bounds")
+    around = read(params.levels[0].neighbours, start)
+    visits = params.visits.at[jnp.maximum(around, 0)].get(mode="promise_in_bounds")
     slot = boltzmann(jnp.where(around == EMPTY, -jnp.inf, -jnp.log1p(visits)), ROAMING, gumbel)
     return jnp.where(searches | (around == EMPTY).all(), EMPTY, slot)

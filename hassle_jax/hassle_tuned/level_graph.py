@@ -1,6 +1,6 @@
 """One level of the graph: its nodes' neighbours, and the value of each as a subgoal.
 
-A node is an HLO, or at an upper level a district of nodes. Its neighbours stand in numbered slots.
+A node is an HLO, or at an upper level a cluster of nodes. Its neighbours stand in numbered slots.
 """
 
 from typing import NamedTuple

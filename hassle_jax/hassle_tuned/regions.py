@@ -4,15 +4,21 @@ ARAVQ would join places on both sides of a wall. Here a place joins only the HLO
 agent steps onto it, so each HLO is connected.
 """
 
-from typing import Annotated, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Annotated, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.typing import ArrayLike
 from pydantic import Field
 
 from envs_jax._config.settings import STATIC, Settings
 from envs_jax._xla.arrays import read, select, write
 from envs_jax._xla.hashing import fingerprint
+from envs_jax.interface import Observation, Spec
+from hassle_jax.learning.aravq import GOAL_HLO
 
 UNCHARTED = 1  # the HLO of an episode that starts on a place which has none
 NONE = 0
@@ -22,9 +28,12 @@ MAX_RADIUS = 255
 
 class RegionSettings(Settings):
     on: Annotated[bool, STATIC] = Field(
-        False, description="where places are discrete, grow connected HLOs in place of ARAVQ's"
+        True, description="where places are discrete, grow connected HLOs in place of ARAVQ's"
     )
     radius: int = Field(14, ge=1, le=MAX_RADIUS, description="most moves from a region's centre")
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return {} if self.on else {"radius": "agent.regions.on is off"}
 
 
 class Cell(NamedTuple):
@@ -88,3 +97,26 @@ class Regions(NamedTuple):
         word = jnp.where(row == self.row, self.word, read(self.table, row))
         ours = (word == 0) | (word >> 18 == tag)
         return row, tag, Cell.unpack(jnp.where(ours, word, 0)), ours
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class RegionGrowing:
+    """An `Abstraction`. `RegionPerception` makes its regions grow."""
+
+    radius: int
+    hlos: int = field(metadata={"static": True})
+    places: int = field(metadata={"static": True})
+    grows: np.bool = np.True_
+
+    def frozen(self) -> Self:
+        return replace(self, grows=np.False_)
+
+    def init(self) -> Regions:
+        return Regions.init(self.places)
+
+    def classify(
+        self, regions: Regions, observation: Observation, at_goal: ArrayLike
+    ) -> tuple[Regions, Array]:
+        regions, hlo = regions.start(observation.place)
+        return regions, jnp.where(at_goal, GOAL_HLO, hlo)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-HORIZON = 1000  # steps that the scale remembers
+HORIZON = 1000  # steps that the statistics reach back
 MARGIN = 1.5
 PAPER_REWARD = 4
 
@@ -44,6 +44,6 @@ class RewardScale(NamedTuple):
     def rescaled(self, surplus: Array) -> Array:
         return PAPER_REWARD * (surplus / self.largest)
 
-    def harm(self, surplus: Array) -> Array:
-        """From 0 to 1. A subpolicy avoids a harm of 1 as much as it does a miss."""
+    def penalty(self, surplus: Array) -> Array:
+        """From 0 to 1. The largest penalty so far costs a subpolicy as much as a miss."""
         return jnp.maximum(-surplus, 0) / self.largest

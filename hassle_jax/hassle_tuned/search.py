@@ -1,12 +1,12 @@
 """What the agent does when it knows no way: a random walk that tends to keep going."""
 
-from typing import Annotated, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from pydantic import Field
 
-from envs_jax._config.settings import STATIC, NonNegative, Settings
+from envs_jax._config.settings import NonNegative, Settings
 from hassle_jax.learning.exploration import boltzmann
 from hassle_jax.learning.layers import one_hot
 
@@ -14,9 +14,6 @@ NO_ACTION = -1
 
 
 class SearchSettings(Settings):
-    on: Annotated[bool, STATIC] = Field(
-        False, description="walk at random in an attempt at a subgoal that was never reached"
-    )
     momentum: NonNegative = Field(
         2.8, description="log odds of repeating an action that changed the place, against another"
     )
@@ -30,12 +27,8 @@ class Walk(NamedTuple):
     def init() -> "Walk":
         return Walk(jnp.bool(False), jnp.int32(NO_ACTION))
 
-    def act(self, s: SearchSettings, values: Array, temperature: Array, gumbel: Array) -> Array:
-        """Draws from the walk if it is on, or else from `values`."""
-        habit = one_hot(self.action, len(values), s.momentum)
-        return boltzmann(
-            jnp.where(self.on, habit, values), jnp.where(self.on, 1, temperature), gumbel
-        )
+    def act(self, s: SearchSettings, gumbel: Array) -> Array:
+        return boltzmann(one_hot(self.action, len(gumbel), s.momentum), 1, gumbel)
 
     def after_step(self, action: Array, moved: Array) -> "Walk":
         return Walk(self.on, jnp.where(moved, action, NO_ACTION))

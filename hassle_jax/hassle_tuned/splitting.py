@@ -15,20 +15,25 @@ from pydantic import Field
 
 from envs_jax._config.settings import STATIC, Count, Settings
 from envs_jax._xla.arrays import add, read, read_now, select, write
+from envs_jax.interface import Spec
+from hassle_jax.hassle_tuned.perception import Percept
 from hassle_jax.learning.aravq import FAR
-from hassle_jax.learning.perception import Percept
 
 FINE, COARSE = 0.1, 0.4  # least distance of a new HLO from the others, as a share of delta
 
 
 class SplitSettings(Settings):
     on: Annotated[bool, STATIC] = Field(
-        False, description="split an HLO where its subgoals are out of reach; needs agent.graph"
+        True, description="split an HLO where its subgoals are out of reach"
     )
     successes: Count = Field(20, description="times that a subgoal must have been reached")
     failures: Count = Field(5, description="misses from elsewhere, with no goal in between")
     returns: Count = Field(60, description="or attempts from one HLO, with no goal in between")
     goals: Count = Field(100, description="goals since the last split, before those count")
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        thresholds = "successes", "failures", "returns", "goals"
+        return {} if self.on else dict.fromkeys(thresholds, "agent.split.on is off")
 
 
 class Evidence(NamedTuple):
@@ -46,7 +51,7 @@ class Evidence(NamedTuple):
         return Evidence(corners, successes, failures, jnp.float32(0))
 
 
-class Doubt(NamedTuple):
+class SplitCheck(NamedTuple):
     """About the attempt under way."""
 
     place: Array  # f32[place_size], where it began
@@ -55,35 +60,34 @@ class Doubt(NamedTuple):
     radius: Array  # f32[], a share of delta; below 1 it asks for a new HLO there
 
     @staticmethod
-    def init(place_size: int) -> "Doubt":
+    def init(place_size: int) -> "SplitCheck":
         place = jnp.zeros(place_size, jnp.float32)
-        return Doubt(place, jnp.int32(0), jnp.bool(False), jnp.float32(1))
+        return SplitCheck(place, jnp.int32(0), jnp.bool(False), jnp.float32(1))
 
     def led_to_split(self, percept: Percept) -> Array:
-        return (self.radius < 1) & (percept.allocated > self.allocated)
+        return (self.radius < 1) & (percept.abstraction.size > self.allocated)
 
 
-def doubt(
+def check(
     s: SplitSettings, evidence: Evidence, percept: Percept, start: Array, slot: Array, visits: Array
-) -> Doubt:
+) -> SplitCheck:
     """`slot` is the subgoal's, or negative in a search. `visits` are those to `start`."""
-    assert percept.place is not None
     index = start, jnp.maximum(slot, 0)
     outside = (_both_signs(percept.place) < read(evidence.corners, *index)).any()
     elsewhere = (slot >= 0) & outside & (read_now(evidence.successes, *index) >= s.successes)
     cut_off = elsewhere & (read(evidence.failures, start) >= s.failures)
     stuck = (visits >= s.returns) & (evidence.goals >= s.goals)
     radius = jnp.where(cut_off, FINE, jnp.where(stuck, COARSE, jnp.float32(1)))
-    return Doubt(percept.place, percept.allocated, elsewhere, radius)
+    return SplitCheck(percept.place, percept.abstraction.size, elsewhere, radius)
 
 
 def note_arrival(
-    evidence: Evidence, doubt: Doubt, start: Array, slot: Array, new: Array, where: Array
+    evidence: Evidence, pending: SplitCheck, start: Array, slot: Array, new: Array, where: Array
 ) -> Evidence:
-    """`slot` was reached from `doubt.place`. If it is `new`, it held another neighbour before."""
+    """`slot` was reached from `pending.place`. If it is `new`, it held another neighbour before."""
     before = read(evidence.corners, start, slot), read(evidence.successes, start, slot)
     corners, successes = select(new, (jnp.float32(FAR), jnp.float32(0)), before)
-    corners = jnp.minimum(corners, _both_signs(doubt.place))
+    corners = jnp.minimum(corners, _both_signs(pending.place))
     return evidence._replace(
         corners=write(evidence.corners, start, slot, value=corners, where=where),
         successes=write(evidence.successes, start, slot, value=successes + 1, where=where),

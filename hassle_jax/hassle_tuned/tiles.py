@@ -15,8 +15,9 @@ from envs_jax._config.errors import InputError
 from envs_jax._config.settings import STATIC, Fraction, NonNegative, Settings
 from envs_jax._xla.arrays import read, write
 from envs_jax._xla.hashing import GOLDEN, mix
-from envs_jax.interface import Observation, Spec
-from hassle_jax.hassle.subpolicies import Step
+from envs_jax.interface import Observation, Outcome, Spec
+from hassle_jax.common.agent import Mean, Metrics
+from hassle_jax.common.naming import stored_as
 from hassle_jax.learning.advantage import Level, state_value, td_error
 from hassle_jax.learning.aravq import GOAL_HLO
 from hassle_jax.learning.attempt import Attempt
@@ -27,9 +28,6 @@ GOES_ON, GAVE_UP = -1, -2  # in place of the HLO that a step reached
 
 
 class TileSettings(Settings):
-    on: Annotated[bool, STATIC] = Field(
-        False, description="subpolicies read a tile code, in place of the linear inputs"
-    )
     bits: Annotated[int, STATIC] = Field(
         0, ge=0, le=24, description="their table has 2**bits rows; 0 fits it to the map"
     )
@@ -44,6 +42,17 @@ class TileSettings(Settings):
         46.0, description="steps that another HLO than the subgoal costs"
     )
 
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return {} if self.hindsight else {"lookahead": "agent.tiles.hindsight is off"}
+
+
+class Step(NamedTuple):
+    action: Array  # i32[]
+    outcome: Outcome
+    penalty: Array  # f32[], from 0 to 1; see `RewardScale.penalty`
+    searching: Array  # bool[], the action was not the subpolicy's
+    last: Array  # bool[], of its attempt
+
 
 class Entry(NamedTuple):
     """One step, for the replay."""
@@ -56,13 +65,14 @@ class Entry(NamedTuple):
     value: Array  # f32[], V before the step, under the subgoal of that time
 
 
+@stored_as(buffer="diary")
 class Replay(NamedTuple):
-    """While one half of the diary is written forwards, the other is read backwards.
+    """While one half of the buffer is written forwards, the other is read backwards.
 
     So every step replays one earlier step, at a fixed cost and with no inner loop.
     """
 
-    diary: Entry  # 2 * BLOCK of them
+    buffer: Entry  # 2 * BLOCK of them
     last: Entry  # it belongs at `cursor`
     cursor: Array  # i32[]
     subgoal: Array  # i32[], what the attempt being replayed reached, if that is known
@@ -111,18 +121,18 @@ class Tiled:
             return None, Tables(weights, (change,), tiles, None)
         zero = jnp.float32(0)
         blank = Entry(tiles, jnp.uint32(0), jnp.int32(0), zero, jnp.int32(GAVE_UP), zero)
-        diary = jax.tree.map(lambda x: jnp.broadcast_to(x, (2 * BLOCK, *x.shape)), blank)
-        replay = Replay(diary, blank, jnp.int32(2 * BLOCK - 1), blank.reached, zero, zero)
+        buffer = jax.tree.map(lambda x: jnp.broadcast_to(x, (2 * BLOCK, *x.shape)), blank)
+        replay = Replay(buffer, blank, jnp.int32(2 * BLOCK - 1), blank.reached, zero, zero)
         return None, Tables(weights, (change, change), tiles, replay)
 
     def observe(self, active: Tables, observation: Observation) -> Tables:
         assert observation.tiles is not None
         return active._replace(tiles=observation.tiles)
 
-    def check_out(self, bank: None, active: Tables, attempt: Attempt) -> Tables:
+    def load(self, bank: None, active: Tables, attempt: Attempt) -> Tables:
         return active
 
-    def check_in(self, bank: None, active: Tables, attempt: Attempt) -> None:
+    def save(self, bank: None, active: Tables, attempt: Attempt) -> None:
         return None
 
     def values(self, active: Tables, attempt: Attempt) -> Array:
@@ -130,10 +140,10 @@ class Tiled:
             axis=0
         )
 
-    def learn(self, active: Tables, attempt: Attempt, step: Step) -> Tables:
+    def learn(self, active: Tables, attempt: Attempt, step: Step) -> tuple[Tables, Metrics]:
         """Equation 5, with a cost for each step and for a miss. Any change of HLO is terminal."""
-        owner, after = _owner(attempt), self.observe(active, step.observation)
-        cost = 1 + self.settings.miss_cost * step.harm
+        owner, after = _owner(attempt), self.observe(active, step.outcome.observation)
+        cost = 1 + self.settings.miss_cost * step.penalty
         next_value = jnp.where(
             attempt.moved,
             jnp.where(attempt.missed, -self.settings.miss_cost, 0),
@@ -141,15 +151,19 @@ class Tiled:
         )
         now = self._read(active, owner, attempt.subgoal, active.tiles)
         if active.replay is None:
-            change = self._train(now, step.action, cost, next_value, ~step.searching)
-            return after._replace(changes=(change,))
+            change, error = self._train(now, step.action, cost, next_value, ~step.searching)
+            return after._replace(changes=(change,)), {
+                "td_error": Mean(jnp.abs(error), ~step.searching)
+            }
         # A step onto the subgoal is left to the replay, which knows what came of it.
-        change = self._train(now, step.action, cost, next_value, ~step.searching & attempt.missed)
+        trains = ~step.searching & attempt.missed
+        change, error = self._train(now, step.action, cost, next_value, trains)
         reached = jnp.where(attempt.moved, attempt.seen, jnp.where(step.last, GAVE_UP, GOES_ON))
         value = jnp.where(step.searching, 0, state_value(now.weights.sum(axis=0)))
         entry = Entry(active.tiles, owner, step.action, cost, reached, value)
         replay, again = self._replay(active, active.replay, entry)
-        return after._replace(changes=(again, change), replay=replay)
+        metrics = {"td_error": Mean(jnp.abs(error), trains)}
+        return after._replace(changes=(again, change), replay=replay), metrics
 
     def store(self, active: Tables) -> Tables:
         weights, replay = active.weights, active.replay
@@ -158,13 +172,13 @@ class Tiled:
                 weights = write(weights, change.rows[i], value=change.weights[i])
         if replay is not None:
             index = replay.cursor
-            diary = jax.tree.map(lambda x, y: write(x, index, value=y), replay.diary, replay.last)
-            replay = replay._replace(diary=diary)
+            buffer = jax.tree.map(lambda x, y: write(x, index, value=y), replay.buffer, replay.last)
+            replay = replay._replace(buffer=buffer)
         return active._replace(weights=weights, replay=replay)
 
     def _replay(self, active: Tables, replay: Replay, entry: Entry) -> tuple[Replay, Change]:
         index = (replay.cursor + 1) & (2 * BLOCK - 1)
-        past: Entry = jax.tree.map(lambda x: read(x, 2 * BLOCK - 1 - index), replay.diary)
+        past: Entry = jax.tree.map(lambda x: read(x, 2 * BLOCK - 1 - index), replay.buffer)
         goes_on = past.reached == GOES_ON
         # The end of an attempt that outlasts its block is not known yet.
         fresh = index & (BLOCK - 1) == 0
@@ -172,9 +186,9 @@ class Tiled:
         then = self._read(active, past.owner, subgoal, past.tiles)
         onward = self.settings.lookahead * jnp.where(fresh, entry.value, replay.onward)
         next_value = jnp.where(goes_on, replay.value, jnp.where(subgoal == GOAL_HLO, 0, onward))
-        change = self._train(then, past.action, past.cost, next_value, subgoal >= 0)
+        change, _ = self._train(then, past.action, past.cost, next_value, subgoal >= 0)
         value = state_value(change.weights.sum(axis=0))
-        return Replay(replay.diary, entry, index, subgoal, value, past.value), change
+        return Replay(replay.buffer, entry, index, subgoal, value, past.value), change
 
     def _read(self, active: Tables, owner: Array, subgoal: Array, tiles: Array) -> Change:
         command = mix(owner ^ subgoal.astype(jnp.uint32))
@@ -184,13 +198,14 @@ class Tiled:
 
     def _train(
         self, now: Change, action: Array, cost: Array, next_value: Array, where: Array
-    ) -> Change:
+    ) -> tuple[Change, Array]:
+        """Also returns the TD error."""
         values, share = now.weights.sum(axis=0), self.settings.share
         chosen, value = read(values, action), state_value(values)
         error = td_error(self.level, chosen, value, -cost, next_value)
         step = jnp.where(where, self.level.alpha * error, 0)
         shares = share + one_hot(action, self.actions, 1 - share)
-        return Change(now.rows, now.weights + step * (1 / self.tilings) * shares)
+        return Change(now.rows, now.weights + step * (1 / self.tilings) * shares), error
 
 
 def _owner(attempt: Attempt) -> Array:

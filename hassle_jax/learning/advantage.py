@@ -8,6 +8,7 @@ from pydantic import Field
 
 from envs_jax._config.settings import Fraction, NonNegative, Positive, Settings
 from envs_jax._xla.arrays import largest, read
+from envs_jax.interface import Spec
 
 COLD = 1e-30  # the lowest temperature
 
@@ -21,10 +22,15 @@ class Level(Settings):
         description="1 gives Q-learning; less widens the gaps between actions"
     )
     temperature: Positive = Field(description="Boltzmann temperature, once cooled")
-    heat: Positive = Field(1.0, description="factor on the temperature at step 0")
+    heat: Positive = Field(
+        1.0, description="factor on the temperature at step 0; unless it is 1, see cooling_steps"
+    )
     cooling_steps: Positive = Field(
         500_000.0, description="steps over which that factor falls to 1"
     )
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return {"cooling_steps": "the heat beside it is 1"} if self.heat == 1 else {}
 
     def frozen(self, greedy: bool) -> "Level":
         temperature = COLD if greedy else self.temperature

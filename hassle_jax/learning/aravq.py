@@ -1,14 +1,18 @@
 """High-level observations (HLOs) by Adaptive Resource Allocation Vector Quantization (2.4)."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
+import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 from jax.typing import ArrayLike
 
-from envs_jax._xla.arrays import ALL, smallest, write
+from envs_jax._xla.arrays import smallest, write
+from envs_jax.interface import Observation
 
 GOAL_HLO = 0
+MAX_DELTA = 1e15
 FAR = 1e18  # where unallocated models wait: never the nearest, and always beyond delta
 
 
@@ -32,44 +36,30 @@ class Codebook(NamedTuple):
         return Codebook(write(self.models, i, value=place, where=where), self.size + where)
 
 
-class WideCodebook(NamedTuple):
-    """The same with a model in each column, which is several times faster to search among many."""
-
-    models: Array  # f32[place_size, hlos - 1]
-    size: Array
-
-    @staticmethod
-    def init(hlos: int, place_size: int) -> "WideCodebook":
-        models, size = Codebook.init(hlos, place_size)
-        return WideCodebook(models.T, size)
-
-    @property
-    def room(self) -> int:
-        return self.models.shape[1]
-
-    def nearest(self, place: Array) -> tuple[Array, Array]:
-        # LLVM vectorises only plain integer minima, so the index goes into a distance's last bits.
-        # Two are taken at once, or XLA would turn the reduction into a slow tree.
-        errors = sum(jnp.square(self.models[k] - place[k]) for k in range(len(place)))
-        bits, mask = lax.bitcast_convert_type(errors, jnp.int32), 2 ** self.room.bit_length() - 1
-        both, top = (
-            (bits, bits & ~mask | jnp.arange(self.room, dtype=jnp.int32)),
-            jnp.int32(2**31 - 1),
-        )
-        error, i = lax.reduce(both, (top, top), lambda a, b: tuple(map(lax.min, a, b)), (0,))
-        return lax.bitcast_convert_type(error, jnp.float32), i & mask
-
-    def with_model(self, i: Array, place: Array, where: Array) -> "WideCodebook":
-        return WideCodebook(write(self.models, ALL, i, value=place, where=where), self.size + where)
-
-
-Book = Codebook | WideCodebook
-
-
-def classify(book: Book, place: Array, delta: ArrayLike, at_goal: ArrayLike) -> tuple[Book, Array]:
+def classify(book: Any, place: Array, delta: ArrayLike, at_goal: ArrayLike) -> tuple[Any, Array]:
     """The nearest model's HLO. If that is beyond `delta` and there is room, a model is added."""
     error, nearest = book.nearest(place)
     novel = (error > jnp.square(delta)) & (book.size <= book.room) & jnp.logical_not(at_goal)
     found = jnp.where(novel, book.size, nearest + 1)
     book = book.with_model(jnp.minimum(book.size, book.room) - 1, place, novel)
     return book, jnp.where(at_goal, GOAL_HLO, found)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Aravq:
+    """An `Abstraction`."""
+
+    delta: float
+    shape: tuple[int, int] = field(metadata={"static": True})  # HLOs, and the size of a place
+
+    def frozen(self) -> Self:
+        return replace(self, delta=MAX_DELTA)
+
+    def init(self) -> Codebook:
+        return Codebook.init(*self.shape)
+
+    def classify(
+        self, book: Codebook, observation: Observation, at_goal: ArrayLike
+    ) -> tuple[Codebook, Array]:
+        return classify(book, observation.place, jnp.float32(self.delta), at_goal)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from hassle_jax.learning.aravq import GOAL_HLO
+
 
 class Attempt(NamedTuple):
     start: Array  # i32[], the HLO o_s
@@ -26,6 +28,13 @@ class Attempt(NamedTuple):
             return after._replace(reward=self.reward + reward)
         discount = self.discount * gamma
         return after._replace(reward=self.reward + self.discount * reward, discount=discount)
+
+    def landing(self, true_hlo: Array) -> Array:
+        """Where it has left the agent. That is the goal HLO only if the episode is over.
+
+        After a reward within an episode it is the HLO without noise, as at an episode's start.
+        """
+        return jnp.where(self.seen == GOAL_HLO, true_hlo, self.seen)
 
     @property
     def moved(self) -> Array:

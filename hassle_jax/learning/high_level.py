@@ -13,14 +13,12 @@ from hassle_jax.learning.aravq import GOAL_HLO
 from hassle_jax.learning.attempt import Attempt
 from hassle_jax.learning.exploration import boltzmann, temperature_at
 from hassle_jax.learning.layers import one_hot
-from hassle_jax.learning.perception import Percept
 
 
 class Choice(NamedTuple):
     context: Any  # the high level's view of the episode so far
     values: Array | None  # f32[hlos], A(start, .), if it needs them again
     subgoal: Array  # i32[]
-    radius: Array | None = None  # f32[], see `Percept`
 
 
 class HighLevel(Protocol):
@@ -31,7 +29,7 @@ class HighLevel(Protocol):
     def frozen(self, greedy: bool) -> "HighLevel": ...
 
     def init(self, key: Array) -> tuple[Any, Choice]:
-        """Returns what it has learned, and a placevalues_of."""
+        """Returns what it has learned, and a placefunction."""
 
     def inherit(self, new: Any, old: Any) -> Any:
         """What it knows, with what does not depend on the goal taken from `old`."""
@@ -40,18 +38,18 @@ class HighLevel(Protocol):
         """The context before an episode."""
 
     def choose(
-        self, known: Any, context: Any, last: Attempt, percept: Percept, time: Array, noise: Array
+        self, params: Any, context: Any, last: Attempt, percept: Any, time: Array, noise: Array
     ) -> Choice:
         """The subgoal for the attempt after `last`."""
 
     def learn(
-        self, known: Any, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
+        self, params: Any, choice: Choice, attempt: Attempt, percept: Any, ended: Array
     ) -> Any:
-        """Returns `known` after the attempt, or unchanged if not `ended`."""
+        """Returns `params` after the attempt, or unchanged if not `ended`."""
 
 
 class Update(NamedTuple):
-    """What an attempt teaches."""
+    """The changes that equations 1 and 2 ask for."""
 
     reached: Array  # i32[], or -1 after a time-out, which `one_hot` turns into zeros
     step: Array  # f32[], equation 1's change to A(start, reached)
@@ -60,7 +58,7 @@ class Update(NamedTuple):
 
 
 class Values(Protocol):
-    """What holds the values. A `context` is its view of the episode so far."""
+    """A high-level value function. A `context` is its view of the episode so far."""
 
     def init(self, key: Array) -> tuple[Any, Any]:
         """Returns `(weights, context)`."""
@@ -81,7 +79,7 @@ class AllSubgoals:
     """The paper's high level, which may choose any other HLO."""
 
     level: Level
-    values_of: Values
+    function: Values
     hlos: int = field(metadata={"static": True})
 
     @property
@@ -92,34 +90,36 @@ class AllSubgoals:
         return replace(self, level=self.level.frozen(greedy))
 
     def init(self, key: Array) -> tuple[Any, Choice]:
-        weights, context = self.values_of.init(key)
+        weights, context = self.function.init(key)
         return weights, Choice(context, jnp.zeros(self.hlos, jnp.float32), jnp.int32(GOAL_HLO))
 
     def inherit(self, new: Any, old: Any) -> Any:
         return new
 
     def forget(self, context: Any) -> Any:
-        return self.values_of.forget(context)
+        return self.function.forget(context)
 
     def choose(
-        self, known: Any, context: Any, last: Attempt, percept: Percept, time: Array, noise: Array
+        self, params: Any, context: Any, last: Attempt, percept: Any, time: Array, noise: Array
     ) -> Choice:
-        start = percept.landing(last)
-        context, values = self.values_of.forward(known, context, start)
-        options = offered(values, start, percept.allocated)
+        start = last.landing(percept.hlo)
+        context, values = self.function.forward(params, context, start)
+        options = offered(values, start, percept.abstraction.size)
         options -= state_value(options)  # or rounding would break the first ties unevenly
         return Choice(context, values, boltzmann(options, temperature_at(self.level, time), noise))
 
     def learn(
-        self, known: Any, choice: Choice, attempt: Attempt, percept: Percept, ended: Array
+        self, params: Any, choice: Choice, attempt: Attempt, percept: Any, ended: Array
     ) -> Any:
         assert choice.values is not None
-        landing = percept.landing(attempt)
-        _, ahead = self.values_of.forward(known, choice.context, landing)
-        next_value = state_value(offered(ahead, landing, percept.allocated))
+        landing = attempt.landing(percept.hlo)
+        _, ahead = self.function.forward(params, choice.context, landing)
+        next_value = state_value(offered(ahead, landing, percept.abstraction.size))
         next_value = jnp.where(landing == GOAL_HLO, 0, next_value)
-        change = update(self.level, choice.values, next_value, attempt, percept.allocated)
-        return self.values_of.update(known, choice.context, change, ended)
+        change = advantage_update(
+            self.level, choice.values, next_value, attempt, percept.abstraction.size
+        )
+        return self.function.update(params, choice.context, change, ended)
 
 
 def offered(advantages: Array, start: Array, allocated: Array) -> Array:
@@ -128,7 +128,7 @@ def offered(advantages: Array, start: Array, allocated: Array) -> Array:
     return jnp.where((hlo != start) & (hlo < allocated), advantages, -jnp.inf)
 
 
-def update(
+def advantage_update(
     level: Level, now: Array, next_value: Array, attempt: Attempt, allocated: Array
 ) -> Update:
     """`now` is A(start, .) and `next_value` is V(reached)."""

@@ -1,4 +1,4 @@
-"""The two holders of high-level values: a table (Experiment 1) and RL-LSTM (Experiment 2)."""
+"""The two high-level value functions: a table (Experiment 1) and RL-LSTM (Experiment 2)."""
 
 from dataclasses import dataclass, field
 

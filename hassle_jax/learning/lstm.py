@@ -17,6 +17,7 @@ from pydantic import Field
 
 from envs_jax._config.settings import STATIC, Fraction, NonNegative, Real, Settings
 from envs_jax._xla.arrays import largest
+from envs_jax.interface import Spec
 from hassle_jax.learning.layers import apply, one_hot, random_weights, with_bias
 
 
@@ -28,7 +29,10 @@ class LstmSettings(Settings):
     input_bias: Real = Field(0.0, description="added to the input gates' first bias")
     forget_bias: Real = Field(1.0, description="added to the forget gates' first bias")
     traces: Annotated[bool, STATIC] = Field(False, description="use Advantage(lambda) traces")
-    trace_decay: Fraction = Field(0.8, description="lambda, if there are traces")
+    trace_decay: Fraction = Field(0.8, description="lambda of those traces")
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        return {} if self.traces else {"trace_decay": "agent.lstm.traces is off"}
 
 
 class Weights(NamedTuple):

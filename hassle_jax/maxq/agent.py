@@ -12,8 +12,9 @@ from envs_jax._xla.arrays import read
 from envs_jax.finite.variables import strides
 from envs_jax.interface import Observation, Outcome
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
+from hassle_jax.common.agent import Mean, Metrics
 from hassle_jax.maxq import learning, sweeping
-from hassle_jax.maxq.hierarchy import NEED, VISITS, Hierarchy
+from hassle_jax.maxq.hierarchy import NEED, OUTER, VISITS, Hierarchy
 from hassle_jax.maxq.layout import ZERO
 from hassle_jax.maxq.learning import Step, Trail
 from hassle_jax.maxq.settings import MaxqSettings
@@ -106,7 +107,7 @@ class Maxq:
 
     def learn(
         self, carry: Carry, action: Array, outcome: Outcome, noise: Array
-    ) -> tuple[Carry, Array]:
+    ) -> tuple[Carry, Array, Metrics]:
         """Finds out which tasks have finished."""
         h, stack = self.hierarchy, carry.stack._replace(steps=carry.stack.steps + 1)
         after, known = self._number(outcome.observation)
@@ -118,12 +119,13 @@ class Maxq:
         step = step._replace(finished=step.finished | ends)
         patience = carry.patience - (carry.patience > 0)
         level = jnp.where(patience == 0, 0, jnp.maximum(step.highest - 1, 0))
-        return Carry(stack, step, level, patience, known, noise), jnp.bool(True)
+        metrics = {"subtask_length": Mean(stack.steps[0], counts=step.highest <= 1)}
+        return Carry(stack, step, level, patience, known, noise), jnp.bool(True), metrics
 
     def store(self, carry: Carry) -> Carry:
         return carry
 
-    def end_option(self, params: Params, carry: Carry, ended: Array) -> Params:
+    def end_option(self, params: Params, carry: Carry, ended: Array) -> tuple[Params, Metrics]:
         s, h, stack, step = self.settings, self.hierarchy, carry.stack, carry.step
         learns, leaf = ended & (s.alpha > 0), jnp.maximum(stack.node[-1], 0)
         table, trail, model = (
@@ -139,7 +141,9 @@ class Maxq:
                 s, h, table, params.model.observe(h, leaf, step, learns), learns
             )
         cooled = jnp.where(learns, params.cooled * self._cooling(stack, step), params.cooled)
-        return Params(table, cooled, params.episodes + (learns & step.terminated), trail, model)
+        episodes = params.episodes + (learns & step.terminated)
+        error = step.reward - read(params.table, read(h.leaf_cell, step.state, leaf), OUTER)
+        return Params(table, cooled, episodes, trail, model), {"td_error": Mean(jnp.abs(error))}
 
     def _cooling(self, stack: Stack, step: Step) -> Array:
         """A task cools each time that it ends in a goal."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from envs_jax._config.settings import STATIC, Count, Fraction, Positive, Settings
+from envs_jax.interface import Spec
 from hassle_jax.learning.tabular import Tabular
 
 Steps = Annotated[int, Field(ge=0, lt=2**31)]
@@ -22,6 +23,10 @@ class ModelSettings(Settings):
     room: Annotated[int, STATIC] = Field(
         64, ge=1, le=4096, description="outcomes that a state remembers, over all its actions"
     )
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        rest = "backups", "optimism", "room"
+        return {} if self.on else dict.fromkeys(rest, "agent.model.on is off")
 
 
 class MaxqSettings(Tabular):
@@ -48,6 +53,13 @@ class MaxqSettings(Tabular):
         0, description="by how much each episode lowers that, down to 1"
     )
     model: ModelSettings = ModelSettings()
+
+    def unused(self, spec: Spec) -> dict[str, str]:
+        found = {} if self.interrupt_after else {"interrupt_shrink": "agent.interrupt_after is 0"}
+        if self.model.on:
+            replaced = "all_states", "trail"
+            found |= dict.fromkeys(replaced, "the model takes the place of MAXQ-Q's updates")
+        return found
 
 
 PRESETS = {

@@ -1,14 +1,14 @@
 """Learners side by side by steps and by wall time."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from hassle_jax.analysis import statistics
 from hassle_jax.analysis.scales import Scale
-from hassle_jax.common.curves import Curves
+from hassle_jax.common.curves import MEASURES, Curves
 from hassle_jax.common.results import Run
 from hassle_jax.papers.peer import PeerRun
 from hassle_jax.plots import style
@@ -30,8 +30,8 @@ class Racer(NamedTuple):
         """Only its goals were counted."""
         goals = np.array(run.goals)
         seed, span = run.first_seed + np.arange(len(goals)), np.full(goals.shape[1], run.every)
-        known = {"seed": seed, "step": span.cumsum(), "span": span, "goals": goals}
-        curves = Curves(**dict.fromkeys(Curves._fields, np.full(goals.shape, np.nan)) | known)
+        measures: Any = dict.fromkeys(MEASURES, np.full(goals.shape, np.nan)) | {"goals": goals}
+        curves = Curves(seed, span.cumsum(), span, **measures)
         return cls(f"PQN (rejax {run.rejax})", curves, run.train_seconds)
 
     @property

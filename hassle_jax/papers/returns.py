@@ -16,8 +16,9 @@ from hassle_jax.analysis.statistics import CONFIDENCE, Estimate
 from hassle_jax.common.results import Run
 from hassle_jax.plots import style
 from hassle_jax.plots.comparison import Line
-from hassle_jax.registry.configs import groups_of, learner_of, world_of
+from hassle_jax.registry.configs import groups_of, learner_of, loop_of, world_of
 from hassle_jax.registry.survey import graph_and_mdp
+from hassle_jax.run.states import from_arrays
 from hassle_jax.trained.behaviour import Behaviour
 
 RESAMPLES = 1000
@@ -63,7 +64,7 @@ def cost_of_hierarchy(run: Behaviour) -> Estimate:
 
 
 def stored_values(run: Behaviour) -> Estimate:
-    return _exact(run.run.state["memory.table"].shape[1] - 1)
+    return _exact(from_arrays(loop_of(run.run.config), run.run.state).params.table.shape[1] - 1)
 
 
 def value_error(run: Behaviour) -> Estimate:

@@ -32,9 +32,9 @@ def frame(source: Runs, evaluation: bool = False) -> pd.DataFrame:
     for run in runs:
         if (curves := run.evaluation if evaluation else run.curves) is None:
             raise InputError(f"{run.config.label} was not evaluated. Train it with eval_every.")
-        tables.append(curves.columns() | {"steps_per_goal": curves.steps_per_goal.ravel()})
+        columns = curves.columns() | {"steps_per_goal": curves.steps_per_goal.ravel()}
+        tables.append(pd.DataFrame(columns))
     names = pd.DataFrame([{"label": run.config.label} | run.config.varied for run in runs])
     names = names.astype(dict.fromkeys(names.select_dtypes(exclude="number"), "category"))
-    rows = names.iloc[np.repeat(range(len(runs)), [len(table["seed"]) for table in tables])]
-    columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    return rows.reset_index(drop=True).assign(**columns)
+    rows = names.iloc[np.repeat(range(len(runs)), list(map(len, tables)))]
+    return rows.reset_index(drop=True).join(pd.concat(tables, ignore_index=True))

@@ -13,11 +13,10 @@ from hassle_jax.flat import presets as flat
 from hassle_jax.flat import table
 from hassle_jax.flat.agent import Flat
 from hassle_jax.flat.table import QLearning
-from hassle_jax.hassle import settings as hassle
-from hassle_jax.hassle.agent import Hassle
 from hassle_jax.maxq import TaskGraph
-from hassle_jax.registry import own_code as code
+from hassle_jax.registry import own_code
 from hassle_jax.registry.finite_worlds import FINITE, MdpWorld
+from hassle_jax.registry.hassle import HASSLES
 from hassle_jax.registry.learners import Learner
 from hassle_jax.registry.maxq import MaxqLearner
 from hassle_jax.registry.own_learners import OwnLearner
@@ -27,8 +26,7 @@ from hassle_jax.registry.worlds import OfficeWorld, World
 AGENTS = {
     learner.name: learner
     for learner in (
-        Learner("hassle", Hassle.build, hassle.PRESETS),
-        Learner("hassle-lstm", Hassle.build, hassle.LSTM_PRESETS),
+        *HASSLES.values(),
         *(Learner(name, Flat.build, presets) for name, presets in flat.PRESETS.items()),
         Learner("q", QLearning.build, table.PRESETS),
         MaxqLearner(),
@@ -40,8 +38,8 @@ def choose_learner(agent: Any, home: Path = Path()) -> Learner:
     """`agent` is a name, `FILE.py:NAME` under `home`, or a user's object."""
     if isinstance(agent, str) and ":" not in agent:
         return look_up("agent", agent, AGENTS, "or FILE.py:NAME")
-    agent = code.find(agent, home) if isinstance(agent, str) else agent
-    if isinstance(agent := code.instance_of(agent), TaskGraph):
+    agent = own_code.find(agent, home) if isinstance(agent, str) else agent
+    if isinstance(agent := own_code.instance_of(agent), TaskGraph):
         return MaxqLearner(agent)
     return agent if isinstance(agent, Learner) else OwnLearner(agent)
 
@@ -63,7 +61,7 @@ def choose_world(
     if map is not None or goal is not None:
         raise InputError("A map or a goal belongs to the office. Leave it out, or leave out env.")
     if isinstance(env, str) and not env.startswith(GYMNAX):
-        env = code.find(env, home)
-    if isinstance(env := code.instance_of(env), Mdp):
+        env = own_code.find(env, home)
+    if isinstance(env := own_code.instance_of(env), Mdp):
         return MdpWorld(env)
     return env if isinstance(env, World) else adapt(env)

@@ -1,10 +1,12 @@
 """From a user's choices to a `Config`, and from a `Config` to its agent and environment."""
 
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 from envs_jax._config.errors import InputError
 from envs_jax._config.overrides import Setting, look_up, override, walk
+from envs_jax._config.settings import Settings, unused_paths
 from envs_jax.office import OfficeMap
 from hassle_jax.common.config import Config
 from hassle_jax.common.extent import Extent
@@ -23,14 +25,19 @@ def configure(
     changes: Mapping[str, Any],
     schedule: str,
     extent: Extent,
+    optional: Mapping[str, Any] = {},
 ) -> Config:
-    """Checks a user's choices and fills in the rest."""
-    preset, changes = learner.preset(preset), {**world.implied, **changes}
+    """Checks a user's choices and fills in the rest. `optional` changes count where they act."""
+    preset, required = learner.preset(preset), list(changes)
+    changes = {**world.implied, **optional, **changes}
     groups = resolve(learner, world, preset, changes)
-    settings = {s.path: s.value for s in _walk(groups)}
+    learner.check(groups, world)
+    settings = {s.path: s.value for s in in_force(learner, world, groups, required)}
+    if changes.keys() - settings.keys():
+        changes = {path: x for path, x in changes.items() if path in settings}
+        groups = resolve(learner, world, preset, changes)
     title = learner.name + f" {preset}" * (preset != OWN) + world.title
     label = ", ".join([title, *(f"{k}={settings[k]}" for k in changes)])
-    learner.check(groups, world)
     hashes = {"env": world.code(groups)}
     hashes["agent"] = learner.code(groups, lambda: world.build(groups))
     names = {"agent": learner.name, "env": world.name, "preset": preset, "schedule": schedule}
@@ -77,6 +84,8 @@ def world_of(config: Config) -> World:
 
 
 def groups_of(config: Config) -> Groups:
+    if reason := config.program.get("retired"):
+        raise InputError(f"This run opens, but cannot be played: {reason}.")
     groups = resolve(learner_of(config), world_of(config), config.preset, config.settings)
     return {**groups, "scales": config.scales} if config.scales else groups
 
@@ -98,17 +107,46 @@ def _require_same(config: Config, settings: Iterable[Setting]) -> None:
 def list_settings(
     agent: Any, preset: str, changes: Mapping[str, Any], env: Any = "office"
 ) -> list[Setting]:
-    learner = catalog.choose_learner(agent)
-    return _walk(resolve(learner, catalog.choose_world(env), preset, changes))
-
-
-def _walk(groups: Groups) -> list[Setting]:
-    return [setting for name, model in groups.items() for setting in walk(model, name)]
+    """Those in force."""
+    learner, world = catalog.choose_learner(agent), catalog.choose_world(env)
+    return in_force(learner, world, resolve(learner, world, preset, changes), changes)
 
 
 def resolve(learner: Learner, world: World, preset: str, changes: Mapping[str, Any]) -> Groups:
     """The settings of a preset with some changes, validated."""
-    return override({"agent": learner.defaults(preset, world), **world.groups}, changes)
+    try:
+        return override({**learner.defaults(preset, world), **world.groups}, changes)
+    except InputError as error:
+        homes = [x for x in learner.presets if error.about in all_settings(learner, world, x)]
+        if not homes or learner.preset(preset) in homes:
+            raise
+        message = f"The preset {preset} has no {error.about}. It belongs to {' and '.join(homes)}."
+        raise InputError(message, error.about) from None
+
+
+def all_settings(learner: Learner, world: World, preset: str) -> dict[str, Any]:
+    """The defaults, those too that only come into force with other values."""
+    return {s.path: s.value for s in _walk({**learner.defaults(preset, world), **world.groups})}
+
+
+def in_force(
+    learner: Learner, world: World, groups: Groups, required: Iterable[str] = ()
+) -> list[Setting]:
+    """The settings that have an effect. It refuses any of the `required` paths that has none."""
+    spec, unused = world.build(groups).spec, dict[str, str]()
+    for name, group in groups.items():
+        unused |= dict(unused_paths(group, name, spec) if isinstance(group, Settings) else ())
+    prefixes = {f"{path}.": reason for path, reason in (unused | learner.unused()).items()}
+    for path, (prefix, reason) in product(required, prefixes.items()):
+        if f"{path}.".startswith(prefix):
+            raise InputError(f"{path} has no effect here: {reason}. Leave it out.", path)
+    idle = tuple(prefixes)
+    return [s for s in _walk(groups) if not f"{s.path}.".startswith(idle)]
+
+
+def _walk(groups: Groups) -> list[Setting]:
+    models = {name: x for name, x in groups.items() if isinstance(x, Settings)}  # not the scales
+    return [setting for name, model in models.items() for setting in walk(model, name)]
 
 
 def _not_at_hand(kind: str, name: str) -> InputError:

@@ -39,6 +39,12 @@ class FiniteWorld(World):
     def build(self, groups: Groups) -> Finite:
         return replace(_tables(self.mdp(groups)), timeout=groups["env"].timeout)
 
+    def traces(self, path: str) -> bool:
+        return path == "env.timeout"
+
+    def with_settings(self, env: Any, settings: Any) -> Finite:
+        return replace(env, timeout=settings.timeout)
+
     def known(self, groups: Groups) -> Known:
         return Known(optimal_return=_optimum(self.mdp(groups)))
 

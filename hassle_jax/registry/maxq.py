@@ -1,9 +1,8 @@
-"""MAXQ for the runner: which graph a run has, and what a new run can take over from an old one."""
+"""MAXQ for the runner: which task graph a run has."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
-
-import numpy as np
+from contextlib import suppress
+from typing import Any, cast
 
 from envs_jax._config.errors import InputError
 from envs_jax._config.settings import Settings
@@ -14,29 +13,32 @@ from hassle_jax.maxq.exact import require_fit, require_match
 from hassle_jax.maxq.graphs import taxi_graph, two_rooms_graph
 from hassle_jax.maxq.hierarchy import Hierarchy, hierarchy
 from hassle_jax.maxq.layout import Layout, lay_out
+from hassle_jax.maxq.reuse import reuse
 from hassle_jax.maxq.settings import PRESETS, MaxqSettings
 from hassle_jax.maxq.tasks import Task, TaskGraph
-from hassle_jax.maxq.unrolling import Unrolled
 from hassle_jax.registry.finite_worlds import FiniteWorld, TwoRoomsSettings
-from hassle_jax.registry.learners import Learner
+from hassle_jax.registry.learners import Learner, Source
 from hassle_jax.registry.own_code import digest_of_tables
 from hassle_jax.registry.own_learners import Guarded
 from hassle_jax.registry.worlds import Groups, World
-from hassle_jax.run.loop import Loop
+from hassle_jax.run.loop import Loop, State
 
 
 class MaxqLearner(Learner):
     """With no graph of a user's, it takes the world's own."""
 
+    inherits_by_name = True
+
     def __init__(self, graph: TaskGraph | None = None) -> None:
         self.graph, self.presets = graph, PRESETS
         self.name = graph.name if graph else "maxq"
 
-    def defaults(self, preset: str, world: World) -> Settings:
+    def defaults(self, preset: str, world: World) -> dict[str, Settings]:
         s: Any = self.presets[self.preset(preset)]
         graph = self.graph or _built_in(s.graph, world.groups.get("env"))
         tasks = [x.name.lower() for x in graph.nodes if isinstance(x, Task)]
-        return s.model_copy(update={"cooling_of": {x: s.cooling_of.get(x, 0.0) for x in tasks}})
+        cooling = {x: s.cooling_of.get(x, 0.0) for x in tasks}
+        return {"agent": s.model_copy(update={"cooling_of": cooling})}
 
     def layout(self, groups: Groups) -> Layout:
         s: MaxqSettings = groups["agent"]
@@ -69,57 +71,28 @@ class MaxqLearner(Learner):
     def code(self, groups: Groups, env: Callable[[], Environment]) -> str | None:
         return digest_of_tables(self._hierarchy(groups)) if self.graph else None
 
+    def require_code(self, groups: Groups, stored: str) -> None:
+        with suppress(InputError):
+            if self.graph and digest_of_tables(self._hierarchy(groups)) == stored:
+                return
+        raise InputError(
+            "This run had another task graph. Give that, and any new one as --new-agent."
+        )
+
+    def inherited_settings(
+        self, settings: Mapping[str, Any], source: Learner, keep: str
+    ) -> dict[str, Any]:
+        if source is self or not isinstance(source, MaxqLearner):
+            return super().inherited_settings(settings, source, keep)
+        return {path: x for path, x in settings.items() if path != "agent.graph"}
+
+    def inherit(self, groups: Groups, loop: Loop, fresh: State, source: Source) -> State:
+        before = cast(MaxqLearner, source.learner).layout(source.groups)
+        params = reuse(before, source.state().params, self.layout(groups), fresh.params)
+        return fresh._replace(params=params)
+
     def _hierarchy(self, groups: Groups) -> Hierarchy:
         return hierarchy(self.layout(groups), groups["agent"].rule == "maxq-q")
-
-
-def reuse(
-    old: Layout, known: Mapping[str, np.ndarray], new: Layout, fresh: Mapping[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """The state `fresh`, with all that `known` has of the same leaves and subtasks.
-
-    A table is the same if its name, what it sees and its meaning are. The root's never are.
-    """
-    table, cooled = fresh["memory.table"].copy(), fresh["memory.cooled"].copy()
-    changed = _redefined(old.unrolled, new.unrolled)
-    theirs, kept = {x.name: x for x in old.tables if x.name.partition("/")[0] not in changed}, set()
-    for ours in new.tables:
-        owner, other = ours.name.partition("/")[0], theirs.get(ours.name)
-        if (
-            other
-            and list(other.keys) == list(ours.keys)
-            and owner != new.unrolled.graph.nodes[0].name
-        ):
-            shared = [
-                np.intersect1d(x, other.keys[k], return_indices=True)[1:]
-                for k, x in ours.keys.items()
-            ]
-            here, there = (
-                x.cells[np.ix_(*(pair[i] for pair in shared))] for i, x in enumerate([ours, other])
-            )
-            table[:, here] = known["memory.table"][:, there]
-            kept.add(owner)
-    before, now = (hierarchy(x, True).names for x in (old, new))
-    if not (tasks := kept & set(before) & set(now)):
-        raise InputError("The two graphs have no subtask with the same name, `done` and `sees`.")
-    for name in tasks:
-        cooled[:, now.index(name)] = known["memory.cooled"][:, before.index(name)]
-    return {**fresh, "memory.table": table, "memory.cooled": cooled}
-
-
-def _redefined(old: Unrolled, new: Unrolled) -> set[str]:
-    """Names that now mean something else. Over other variables, only leaves can be compared."""
-    actions = {x.name: x.action for x in old.leaves}
-    changed = {x.name for x in new.leaves if actions.get(x.name, x.action) != x.action}
-    before = {node.name: i for i, node in enumerate(old.nodes)}
-    comparable = list(old.graph.variables.items()) == list(new.graph.variables.items())
-    for i, node in enumerate(new.nodes):  # from the lowest up
-        pairs = (old.done, new.done), (old.pseudo_reward, new.pseudo_reward)
-        known = comparable and node.name in before
-        differs = known and any((a[:, before[node.name]] != b[:, i]).any() for a, b in pairs)
-        if differs or changed & {call.child for call in node.task.calls}:
-            changed.add(node.task.name)
-    return changed
 
 
 def _built_in(kind: str, env: Any) -> TaskGraph:

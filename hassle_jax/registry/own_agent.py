@@ -1,7 +1,7 @@
 """A user's agent as an `Agent`."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -14,28 +14,15 @@ from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler
 from envs_jax.own.calling import StateTypes, call, explained, key_from, require_methods, scalar
 from envs_jax.own.fields import Template
+from hassle_jax.common.agent import Mean, Metrics
 
 SIGNATURES = {
     "init": "key, spec",
     "act": "state, observation, key",
     "learn": "state, observation, action, outcome, key",
 }
+METRICS = "state, observation, action, outcome"
 OPTION_STEPS = 1000  # steps whose rewards are summed in single precision
-
-
-class SimpleAgent(Protocol):
-    """What a user writes. To be evaluated, it also needs `frozen(self, greedy)`."""
-
-    def init(self, key: Array, spec: Spec) -> Any:
-        """Returns the state."""
-
-    def act(self, state: Any, observation: Observation, key: Array) -> Array:
-        """Returns an action."""
-
-    def learn(
-        self, state: Any, observation: Observation, action: Array, outcome: Outcome, key: Array
-    ) -> Any:
-        """Returns the state after one step."""
 
 
 class Carry(NamedTuple):
@@ -122,17 +109,18 @@ class OwnAgent:
 
     def learn(
         self, carry: Carry, action: Array, outcome: Outcome, noise: Array
-    ) -> tuple[Carry, Array]:
-        state_types, steps = self.fixed.state_types, carry.steps + 1
-        step = carry.observation, action, outcome, key_from(noise[2:])
-        state = _call(self._own, "learn", state_types.unpack(carry.state), *step)
-        return Carry(state_types.pack(state), outcome.observation, steps), steps >= OPTION_STEPS
+    ) -> tuple[Carry, Array, Metrics]:
+        types, steps = self.fixed.state_types, carry.steps + 1
+        step = types.unpack(carry.state), carry.observation, action, outcome
+        state = types.pack(_call(self._own, "learn", *step, key_from(noise[2:])))
+        metrics = _metrics(self._own, *step) if hasattr(self._own, "metrics") else {}
+        return Carry(state, outcome.observation, steps), steps >= OPTION_STEPS, metrics
 
     def store(self, carry: Carry) -> Carry:
         return carry
 
-    def end_option(self, params: None, carry: Carry, ended: Array) -> None:
-        return params
+    def end_option(self, params: None, carry: Carry, ended: Array) -> tuple[None, Metrics]:
+        return None, {}
 
     @property
     def _own(self) -> Any:
@@ -148,3 +136,14 @@ def _act(agent: Any, *arguments: Any) -> Array:
     return scalar(_call(agent, "act", *arguments), what, "biu", "one whole number").astype(
         jnp.int32
     )
+
+
+def _metrics(agent: Any, *arguments: Any) -> Metrics:
+    found, what = call(agent, "metrics", METRICS, *arguments), f"{type(agent).__name__}.metrics"
+    if not isinstance(found, dict):
+        raise InputError(f"{what} should return a dict from names to numbers.")
+    means = {name: x if isinstance(x, Mean) else Mean(x) for name, x in found.items()}
+    return {
+        name: Mean._make(scalar(x, f"{name} from {what}", "biuf", "one number") for x in mean)
+        for name, mean in means.items()
+    }

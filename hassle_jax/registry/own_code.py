@@ -1,7 +1,7 @@
 """Users' code: finding it by name, and telling whether it has changed."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from hashlib import sha256
 from importlib import import_module
@@ -57,11 +57,11 @@ def instance_of(thing: Any) -> Any:
 
 
 def digest(
-    name: str, owner: Any, function: Callable[..., Any], *arguments: Any, data: Any = ()
+    name: str, owners: Iterable[Any], function: Callable[..., Any], *arguments: Any, data: Any = ()
 ) -> str:
     """A hash of what the function computes, with any tables and helpers that it uses.
 
-    `owner` is the user's object behind it.
+    `owners` are the user's objects behind it.
     """
     with explained(name):
         # A new lambda is traced anew.
@@ -72,7 +72,8 @@ def digest(
             f"{name} is not pure: it does something else each time that it is compiled. Draw "
             "random numbers from the key, and keep what changes in the state, not in self."
         )
-    return digest_of_tables(data, first + _source_of(owner) if CALLBACK in first else first)
+    sources = map(_source_of, owners) if CALLBACK in first else ()
+    return digest_of_tables(data, first + "".join(sources))
 
 
 def _source_of(owner: Any) -> str:

@@ -23,7 +23,7 @@ from envs_jax.own.from_gymnax import Gymnax, is_gymnax
 from envs_jax.own.rules import Abstraction, Rules
 from envs_jax.own.view import View, ViewSettings
 from hassle_jax.learning.perception import MAX_HLOS
-from hassle_jax.registry import own_code as code
+from hassle_jax.registry import own_code
 from hassle_jax.registry.worlds import Groups, Known, World
 from hassle_jax.run.states import misfit
 
@@ -53,11 +53,11 @@ def adapt(
         raise InputError(
             f"hlos = {hlos!r}: it should be a whole number from 1 to {MAX_HLOS - 1:,}."
         )
-    explicit = code.is_instance(env)
+    explicit = own_code.is_instance(env)
     if isinstance(env, str):
         name, env = name or (None if abstraction else env), _make(env)
     env, params = env if isinstance(env, tuple) and is_gymnax(env[0]) else (env, None)
-    env = code.instance_of(env)
+    env = own_code.instance_of(env)
     if hasattr(env, "step_noise"):
         if place is not None or abstraction:
             raise InputError("This environment makes its own places and labels. Pass it as it is.")
@@ -100,6 +100,9 @@ class OwnWorld(World):
             raise InputError("The trained agent does not fit: the observation has another size.")
         return replace(env, view=view)
 
+    def with_settings(self, env: Any, settings: Any) -> Environment:
+        return replace(env, rules=replace(env.rules, settings=settings))
+
     def scales(self, groups: Groups) -> dict[str, Any]:
         return self.build(groups).view.dump()
 
@@ -109,8 +112,8 @@ class OwnWorld(World):
     def code(self, groups: Groups) -> str:
         rules = self._rules(groups["env"])
         if (kind := jax.tree.structure(rules)) not in self._digests:
-            self._digests[kind] = code.digest(
-                self.name, rules.template.original, _reset_and_step, rules, np.zeros(5, np.uint32)
+            self._digests[kind] = own_code.digest(
+                self.name, [rules.template.original], _reset_and_step, rules, np.zeros(5, np.uint32)
             )
         return self._digests[kind]
 
@@ -124,7 +127,7 @@ class ReadyWorld(World):
             raise InputError(f"{name} should be a pytree. Use jax.tree_util.register_dataclass.")
         with explained(f"{name}.spec"):
             self.gains = tuple(env.spec.feature_groups)
-        self._digest = code.digest(name, env, _play, env, jax.random.key(0), data=env)
+        self._digest = own_code.digest(name, [env], _play, env, jax.random.key(0), data=env)
         _require_types(name, env)
 
     def build(self, groups: Groups) -> Environment:
@@ -179,7 +182,7 @@ def _stated(env: Any) -> Known:
 
 def _make(reference: str) -> Any:
     if not reference.startswith(GYMNAX):
-        return code.find(reference)
+        return own_code.find(reference)
     if not find_spec("gymnax"):
         raise InputError(f"{reference} needs gymnax. Install hassle-jax with the extra `gymnax`.")
     import gymnax

@@ -11,7 +11,7 @@ from hassle_jax.maxq.layout import stored_values
 from hassle_jax.maxq.safety import Safety, check_abstraction
 from hassle_jax.maxq.tasks import TaskGraph
 from hassle_jax.registry.catalog import choose_learner, choose_world
-from hassle_jax.registry.configs import resolve
+from hassle_jax.registry.configs import in_force, resolve
 from hassle_jax.registry.finite_worlds import FiniteWorld
 from hassle_jax.registry.maxq import MaxqLearner
 
@@ -46,6 +46,7 @@ def survey(
     learner, world = choose_learner(agent), choose_world(env)
     groups = resolve(learner, world, "tuned", settings or {})
     graph, mdp = graph_and_mdp(learner, world, groups)
+    in_force(learner, world, groups, required=settings or {})
     s = groups["agent"]
     best = mdp.optimal_values(s.gamma)
     return Survey(

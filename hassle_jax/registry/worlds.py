@@ -42,6 +42,14 @@ class World:
     def build(self, groups: Groups) -> Environment:
         raise NotImplementedError
 
+    def traces(self, path: str) -> bool:
+        """Whether `with_settings` can take that setting, or else it goes into a table."""
+        return path.startswith("env.")
+
+    def with_settings(self, env: Any, settings: Any) -> Environment:
+        """What `build` gave, with other settings, which may be traced."""
+        return replace(env, settings=settings)
+
     def known(self, groups: Groups) -> Known:
         return Known()
 
@@ -80,6 +88,9 @@ class OfficeWorld(World):
     def known(self, groups: Groups) -> Known:
         optimum = _optimum(self.office, groups["env"].slip)
         return Known(optimum, cut_off_cells=cut_off_cells(self.office, self.layout))
+
+    def traces(self, path: str) -> bool:
+        return path != "env.goal_range"
 
     def warning(self, groups: Groups) -> str | None:
         share = _look_alike_share(self.office)

@@ -7,12 +7,14 @@ import jax
 import numpy as np
 
 from envs_jax._config.errors import InputError
+from hassle_jax.common.curves import MEASURES
 from hassle_jax.common.extent import Extent
+from hassle_jax.common.trials import Trials
 from hassle_jax.run.loop import State, Sums
 from hassle_jax.run.plan import Chunk
 from hassle_jax.run.programs import Program
 from hassle_jax.run.randomness import PAGE
-from hassle_jax.run.trials import Trials
+from hassle_jax.run.states import as_state
 
 UNUSED = 2**30 * PAGE  # a step that learning never reaches; evaluation takes its noise from there
 
@@ -73,18 +75,17 @@ class Batch:
         trials.evaluated[:] += 1
 
     def _state(self) -> State:
-        return jax.tree.unflatten(
-            jax.tree.structure(self.program.state), self.trials.state.values()
-        )
+        return as_state(self.program.state, self.trials.state)
 
     def _send(self, state: State) -> Any:
         return jax.tree.map(self.program.to_batch, state)
 
     def _table(self, sums: Sums, chunk: Chunk) -> np.ndarray:
         """f64[trials, segments, fields]"""
-        fields = (self.program.from_batch(x, len(self.trials.seed))[:, : chunk.size] for x in sums)
-        table = np.stack(list(fields), axis=-1, dtype=float)
-        if (spoilt := ~np.isfinite(table).all(axis=(1, 2))).any():
+        count, leaves = len(self.trials.seed), jax.tree.leaves(sums)
+        fields = [self.program.from_batch(x, count)[:, : chunk.size] for x in leaves]
+        table = np.stack(fields, axis=-1, dtype=float)
+        if (spoilt := ~np.isfinite(table[..., : len(MEASURES)]).all(axis=(1, 2))).any():
             raise InputError(
                 f"Seed {self.trials.seed[spoilt][0]} got a reward of NaN or infinity. Either the "
                 "environment gave it, or its rewards add up past 3e38, or an action, an "

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from envs_jax._xla.arrays import batched, select
-from hassle_jax.run.loop import Loop, State, StepState, Sums
+from hassle_jax.run.loop import Loop, State, StepState, Sums, Totals
 from hassle_jax.run.plan import Chunk, run_chunk
 from hassle_jax.run.randomness import Clock
 
@@ -34,13 +34,17 @@ class Loops(NamedTuple):
         """`function(loop, *arguments)` for each trial."""
 
         def call(own: Any, *arguments: Any) -> Any:
-            loop = jax.tree.map(
-                lambda a, b: b if a is None else a, self.shared, own, is_leaf=lambda x: x is None
-            )
-            return function(loop, *arguments)
+            return function(merged(self.shared, own), *arguments)
 
         with batched():
             return jax.vmap(call)(self.own, *arguments)
+
+
+def merged(shared: Any, own: Any) -> Any:
+    """Two trees as one. Each leaf is None in one of them."""
+    return jax.tree.map(
+        lambda a, b: b if a is None else a, shared, own, is_leaf=lambda x: x is None
+    )
 
 
 def init(loops: Loops, seeds: Array) -> State:
@@ -48,21 +52,21 @@ def init(loops: Loops, seeds: Array) -> State:
 
 
 def advance(loops: Loops, state: State, seeds: Array, chunk: Chunk) -> Progress:
-    """Runs one chunk of every trial."""
-    state, sums = run_chunk(partial(_segment, loops, seeds), state, chunk)
+    """Runs one chunk of every trial. A chunk may have a column for each."""
+    state, sums = run_chunk(loops.shared, partial(_segment, loops, seeds), state, chunk)
     state = loops.map(lambda loop, state: loop.settled(state), state)
     return state, jax.tree.map(jnp.transpose, sums)
 
 
 def _segment(loops: Loops, seeds: Array, state: State, page: Array, end: Array) -> Progress:
-    def play(loop: Loop, seed: Array, progress: Progress) -> Progress:
+    def play(loop: Loop, seed: Array, page: Array, end: Array, progress: Progress) -> Progress:
         return play_round(loop, Clock(seed, page), end, *progress)
 
-    # The loop stands outside `vmap`; inside, it would select over the whole memory every round.
+    # The loop stands outside `vmap`; inside, it would select over the agent's tables every round.
     return lax.while_loop(
         lambda progress: (progress[0].current.offset < end).any(),
-        partial(loops.map, play, seeds),
-        (state, Sums.zeros(len(seeds))),
+        partial(loops.map, play, *jnp.broadcast_arrays(seeds, page, end)),
+        (state, loops.shared.zeros(len(seeds))),
     )
 
 
@@ -74,11 +78,11 @@ def play_round(
     current = select(running & current.episode_over, loop.reset(current, clock), current)
     current = loop.begin_option(state.params, current, clock, due=running & current.option_over)
 
-    def step(_: Array, current: StepState) -> StepState:
+    def step(_: Array, both: tuple[StepState, Totals]) -> tuple[StepState, Totals]:
+        current, totals = loop.store(both[0]), both[1]
         # Noise for a whole round would pass through memory twice more, to be transposed.
         noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, current.offset, 1))
-        current = loop.store(current)
-        return select(current.may_step(end), loop.step(current, noise), current)
+        return select(current.may_step(end), loop.step(current, totals, noise), (current, totals))
 
-    current = lax.fori_loop(0, steps, step, current)
-    return loop.end_option(state, current, sums)
+    current, totals = lax.fori_loop(0, steps, step, (current, sums.metrics))
+    return loop.end_option(state, current, sums._replace(metrics=totals))

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax._xla.compiling import after_reading
-from hassle_jax.run.loop import Loop, State, StepState, Sums
+from envs_jax._xla.compiling import after_reading, as_one_function
+from hassle_jax.run.loop import Loop, State, StepState, Sums, Totals
 from hassle_jax.run.plan import Chunk, run_chunk
 from hassle_jax.run.randomness import Clock
 
@@ -24,14 +24,17 @@ def init(loop: Loop, seed: Array) -> State:
 
 def advance(loop: Loop, state: State, seed: Array, chunk: Chunk) -> Progress:
     """Runs one chunk of one seed."""
-    state, sums = run_chunk(partial(segment, loop, seed), state, chunk)
+    state, sums = run_chunk(loop, partial(segment, loop, seed), state, chunk)
     return loop.settled(state), sums._replace(goals=after_reading((loop, seed, chunk), sums.goals))
+
+
+advance_whole = as_one_function(advance)
 
 
 def segment(loop: Loop, seed: Array, state: State, page: Array, end: Array) -> Progress:
     block = partial(_block, loop, Clock(seed, page), end)
     return lax.while_loop(
-        lambda progress: progress[0].current.offset < end, block, (state, Sums.zeros())
+        lambda progress: progress[0].current.offset < end, block, (state, loop.zeros())
     )
 
 
@@ -42,19 +45,19 @@ def _block(loop: Loop, clock: Clock, end: Array, progress: Progress) -> Progress
 
     reset = partial(loop.reset, clock=clock)
 
-    def step(current: StepState) -> StepState:
+    def step(both: tuple[StepState, Totals]) -> tuple[StepState, Totals]:
+        current, totals = both
         i = current.offset.astype(jnp.uint32) % BLOCK
-        return loop.step(
-            loop.store(current),
-            jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, i, -1, False), noise),
-        )
+        drawn = jax.tree.map(lambda x: lax.dynamic_index_in_dim(x, i, -1, False), noise)
+        return loop.step(loop.store(current), totals, drawn)
 
     def option(progress: Progress) -> Progress:
         state, sums = progress
         # This runs at most once. Unlike `cond`, it updates its operand in place.
         current = lax.while_loop(lambda x: x.episode_over, reset, state.current)
         current = loop.begin_option(state.params, current, clock, due=current.option_over)
-        current = lax.while_loop(lambda x: x.may_step(last), step, current)
-        return loop.end_option(state, current, sums)
+        both = current, sums.metrics
+        current, totals = lax.while_loop(lambda x: x[0].may_step(last), step, both)
+        return loop.end_option(state, current, sums._replace(metrics=totals))
 
     return lax.while_loop(lambda progress: progress[0].current.offset < last, option, progress)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from envs_jax._xla.arrays import read, write
-from hassle_jax.run.loop import State, Sums
+from hassle_jax.run.loop import Loop, State, Sums
 from hassle_jax.run.randomness import PAGE
 
 
@@ -47,7 +47,7 @@ Segment = Callable[[State, Array, Array], tuple[State, Sums]]
 """Takes a state, its page and an offset, and steps until that offset."""
 
 
-def run_chunk(segment: Segment, state: State, chunk: Chunk) -> tuple[State, Sums]:
+def run_chunk(loop: Loop, segment: Segment, state: State, chunk: Chunk) -> tuple[State, Sums]:
     """Returns the sums of each slot along a new first axis."""
     batch = state.current.offset.shape
 
@@ -58,5 +58,5 @@ def run_chunk(segment: Segment, state: State, chunk: Chunk) -> tuple[State, Sums
         return state, jax.tree.map(lambda column, x: write(column, i, value=x), table, sums)
 
     return lax.fori_loop(
-        jnp.int32(0), chunk.size, run_slot, (state, Sums.zeros(len(chunk.page), *batch))
+        jnp.int32(0), chunk.size, run_slot, (state, loop.zeros(len(chunk.page), *batch))
     )

@@ -3,8 +3,9 @@
 import math
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -15,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.stages import Lowered
 from platformdirs import user_cache_path
 
-from envs_jax._xla.compiling import as_one_function
+from envs_jax._xla.devices import host
 from envs_jax.own.calling import explained
 from hassle_jax.common.progress import say
 from hassle_jax.common.provenance import short_hash
@@ -36,7 +37,6 @@ OP_BY_OP = (
     "This JAX cannot compile a sort, a callback or a library routine into one loop, so training "
     "will be several times slower. Avoid those, or use JAX 0.12."
 )
-_ADVANCE_WHOLE = as_one_function(nested.advance)
 EACH, ALL = PartitionSpec("trials"), PartitionSpec()
 
 
@@ -47,8 +47,12 @@ class Program:
     init: jax.stages.Compiled
     advance: jax.stages.Compiled
 
-    def __init__(self, loops: Mapping[int, Loop], placement: Placement, greedy: bool) -> None:
+    def __init__(
+        self, loops: Mapping[int, Loop], placement: Placement, greedy: bool, metrics: bool
+    ) -> None:
         """`greedy` says how the loops are frozen for an evaluation."""
+        self.metrics = next(iter(loops.values())).metric_names() if metrics else ()
+        loops = {run: replace(loop, metrics=self.metrics) for run, loop in loops.items()}
         self.loops, self.placement, self.greedy, self.width = loops, placement, greedy, 1
         self.first = next(iter(loops))
         self.state: State = jax.eval_shape(nested.init, loops[self.first], np.uint32(0))
@@ -115,7 +119,7 @@ class Nested(Program):
         try:
             self._compile(*self._whole)
         except jax.errors.JaxRuntimeError as error:
-            if not re.match("UNIMPLEMENTED|INTERNAL", str(error)):
+            if not cannot_be_whole(error):
                 raise
             say(OP_BY_OP)
             advance = jax.jit(nested.advance, donate_argnums=1)
@@ -127,7 +131,7 @@ class Nested(Program):
 
     @cached_property
     def _whole(self) -> list[Lowered]:
-        return self._lower(jax.jit(nested.init), jax.jit(_ADVANCE_WHOLE, donate_argnums=1))
+        return self._lower(jax.jit(nested.init), jax.jit(nested.advance_whole, donate_argnums=1))
 
     @cached_property
     def _placed(self) -> Any:
@@ -216,6 +220,11 @@ class Lockstep(Program):
 PROGRAMS: dict[str, type[Program]] = {"nested": Nested, "lockstep": Lockstep}
 
 
+def cannot_be_whole(error: jax.errors.JaxRuntimeError) -> bool:
+    """Whether the loop may still compile operation by operation."""
+    return bool(re.match("UNIMPLEMENTED|INTERNAL", str(error)))
+
+
 def trial_bytes(state_bytes: int) -> int:
     """A bound on device memory: the state, its copy for evaluation, and XLA's working space."""
     return 5 * state_bytes + 4096
@@ -231,6 +240,13 @@ def _sharded(mesh: Mesh) -> tuple[Any, Any]:
 
     advance = spread(lockstep.advance, EACH, EACH, ALL)
     return jax.jit(spread(lockstep.init, EACH)), jax.jit(advance, donate_argnums=1)
+
+
+def for_each_seed(function: Callable[..., State], loop: Loop, *arguments: Any) -> State:
+    """`function(loop, *arguments)` on the host, once. The arguments have seeds along axis 0."""
+    each = jax.vmap(function, (None, *[0] * len(arguments)))
+    with jax.default_device(host()):
+        return jax.device_get(jax.jit(each, compiler_options=QUICK_COMPILE)(loop, *arguments))
 
 
 def as_32_bit(loop: Loop) -> Loop:

@@ -16,17 +16,18 @@ import numpy as np
 from envs_jax._config.errors import InputError
 from hassle_jax.common.curves import Curves
 from hassle_jax.common.extent import Extent
-from hassle_jax.common.naming import to_arrays
+from hassle_jax.common.naming import layout_of, to_arrays
 from hassle_jax.common.provenance import Hasher
+from hassle_jax.common.trials import Trials
 from hassle_jax.run.batches import Batch
-from hassle_jax.run.loop import Loop
+from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.memory import usable_memory
 from hassle_jax.run.placement import Placement, usable_cores
 from hassle_jax.run.programs import PROGRAMS, Program, as_32_bit, cached_on_disk, without_xla_log
-from hassle_jax.run.trials import Trials, layout_of
+from hassle_jax.run.states import as_state
 
 MAX_PROGRAMS = 1000
-ROW_BYTES = 40  # one seed's totals for one interval
+ROW_BYTES, METRIC_BYTES = 40, 16  # one seed's totals for one interval
 
 
 class Group(NamedTuple):
@@ -44,7 +45,8 @@ class Runner:
     ) -> None:
         """Checks the request. Nothing is compiled yet. `greedy` is for evaluations."""
         self.extent, self.placement, self._born = extent, placement, False
-        programs = [PROGRAMS[placement.schedule](x, placement, greedy) for x in _alike(loops)]
+        kind = PROGRAMS[placement.schedule]
+        programs = [kind(x, placement, greedy, extent.metrics) for x in _alike(loops)]
         for program in programs * bool(extent.eval_every):
             program.loops[program.first].frozen(greedy)  # a user's agent may be unable to
         self.host_bytes = _require_memory(programs, extent)
@@ -52,7 +54,7 @@ class Runner:
         self._group, self._row = np.zeros((2, len(loops)), int)  # of each run's first trial
         for number, program in enumerate(programs):
             runs = list(program.loops)
-            trials = Trials.blank(runs, extent, to_arrays(program.state))
+            trials = Trials.blank(runs, extent, to_arrays(program.state), len(program.metrics))
             ours = np.ones(len(trials.run), bool)
             self.groups.append(Group(program, trials, ours, ~ours))
             self._group[runs], self._row[runs] = number, extent.seeds * np.arange(len(runs))
@@ -61,6 +63,13 @@ class Runner:
     def trials(self, run: int) -> Trials:
         first = self._row[run]
         return self.groups[self._group[run]].trials.take(slice(first, first + self.extent.seeds))
+
+    def state(self, run: int) -> State:
+        """With the seeds along the first axis of every array."""
+        return as_state(self.program(run).state, self.trials(run).state)
+
+    def program(self, run: int) -> Program:
+        return self.groups[self._group[run]].program
 
     def provenances(self, facts: Sequence[Any]) -> list[dict[str, str]]:
         """One for each run. `facts` are more numbers that a run's result holds."""
@@ -176,7 +185,7 @@ class Runner:
         """Works to the end, and returns the first loop's curves."""
         for _ in self.work():
             pass
-        return self.trials(0).curves(self.extent)[0]
+        return self.trials(0).curves(self.extent, self.program(0).metrics)[0]
 
     def changes(self) -> Iterator[Trials]:
         """The trials that have moved on since the last call, by group."""
@@ -218,7 +227,8 @@ def _require_memory(programs: Sequence[Program], extent: Extent) -> int:
     """The host holds every trial's state and totals, and at times a second copy."""
     trials = extent.seeds * sum(len(p.loops) for p in programs)
     states = extent.seeds * sum(len(p.loops) * p.state_bytes for p in programs)
-    curves = trials * ROW_BYTES * (len(extent.stops) + len(extent.eval_stops))
+    row = ROW_BYTES + METRIC_BYTES * max(len(p.metrics) for p in programs)
+    curves = trials * row * (len(extent.stops) + len(extent.eval_stops))
     need, memory = 2 * (states + curves), usable_memory()
     if need > memory:
         fix = "Raise --every" if curves > states else "Take fewer seeds or settings at a time"

@@ -43,6 +43,7 @@ class Study(BaseModel):
     every: Whole | None = None
     eval_every: Whole | None = None
     eval_steps: Whole | None = None
+    metrics: bool = False
     device: str = "auto"
     schedule: str = "auto"
     cores: Whole | None = None
@@ -93,7 +94,7 @@ class Study(BaseModel):
     def placement(self) -> Placement:
         return Placement.choose(self.device, self.schedule, self.cores, self.wave)
 
-    def extent(self, every: int | None = None, **changes: int | None) -> Extent:
+    def extent(self, every: int | None = None, **changes: Any) -> Extent:
         """`every` counts if the file gives none."""
         fields = {name: getattr(self, name) for name in Extent.model_fields}
         fields["every"] = every if self.every is None else self.every

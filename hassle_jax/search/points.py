@@ -13,7 +13,7 @@ from envs_jax._config.overrides import require_setting, validate
 from hassle_jax.common.config import Config
 from hassle_jax.common.extent import Extent
 from hassle_jax.registry.catalog import choose_learner, choose_world
-from hassle_jax.registry.configs import configure, list_settings
+from hassle_jax.registry.configs import all_settings, configure, resolve
 from hassle_jax.registry.own_learners import require_presets
 from hassle_jax.registry.worlds import World
 from hassle_jax.search.files import CHOICES, Study, SweepFile
@@ -50,16 +50,11 @@ class Space:
         require_presets(self._learners.values(), *presets)
         self._worlds: dict[Any, World] = {}
         first = [varied.get(x, [getattr(study, x)])[0] for x in ("map", "goal")]
-        self._pairs = [
-            (learner, self._world(env, *first), presets[0])
-            for learner, env in product(self._learners.values(), envs)
+        self._kinds = [
+            (learner, self._world(env, *first), preset)
+            for learner, env, preset in product(self._learners.values(), envs, presets)
         ]
-        self._known = {
-            (learner, world.name): {
-                s.path: s.value for s in list_settings(learner, preset, {}, world)
-            }
-            for learner, world, preset in self._pairs
-        }
+        self._known = {(x[0], x[1].name, x[2]): all_settings(*x) for x in self._kinds}
         self.defaults = {path: x for known in self._known.values() for path, x in known.items()}
         for path in [*study.settings, *varied]:
             if path not in CHOICES:
@@ -77,15 +72,24 @@ class Space:
         points = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
         return [self._config(point | sample, extent) for point in points]
 
-    def _config(self, point: Point, extent: Extent) -> Config:
+    def require_effect(self, sample: Point, configs: Sequence[Config]) -> None:
+        """Refuses a setting that is in force in none of the runs."""
+        study, used = self.study, {path for config in configs for path in config.settings}
+        point = {path: x[0] for path, x in study.grid.items()} | sample
+        for path in [x for x in study.settings | point if x not in (*used, *CHOICES)]:
+            self._config(point, configs[0], required=path)  # it gives the reason, if it has one
+            raise InputError(f"{path} has no effect in any of the runs. Leave it out.", path)
+
+    def _config(self, point: Point, extent: Extent, required: str = "") -> Config:
         study = self.study
         agent, env, map, goal, preset = (point.get(name, getattr(study, name)) for name in CHOICES)
         learner, world = self._learners[_key(agent)], self._world(env, map, goal)
-        known = self._known[learner, world.name]
+        known = self._known[learner, world.name, preset]
         changes = {k: v for k, v in (study.settings | point).items() if k in known}
-        config = configure(learner, world, preset, changes, self.placement.schedule, extent)
+        needed = {k: v for k, v in changes.items() if k == required}
+        config = configure(learner, world, preset, needed, self.placement.schedule, extent, changes)
         names = {"agent": config.agent, "env": config.env, "goal": _key(goal)} | config.settings
-        varied = {k: names.get(k, v) for k, v in point.items() if k in (*CHOICES, *changes)}
+        varied = {k: names.get(k, v) for k, v in point.items() if k in CHOICES or k in names}
         return config.model_copy(update={"varied": varied})
 
     def _world(self, env: Any, map: str | None, goal: Any) -> World:
@@ -99,9 +103,9 @@ class Space:
         if isinstance(self.defaults[path], str):
             message = f"{path} is not a number, so it needs a list of values, not a range."
             raise InputError(message, path)
-        for learner, world, preset in self._pairs:
-            for end in [0, 1] * (path in self._known[learner, world.name]):
-                list_settings(learner, preset, {path: self.value(path, span, end)}, world)
+        for learner, world, preset in self._kinds:
+            for end in [0, 1] * (path in self._known[learner, world.name, preset]):
+                resolve(learner, world, preset, {path: self.value(path, span, end)})
 
 
 @contextmanager
@@ -145,6 +149,7 @@ def sweep_configs(study: SweepFile, extent: Extent) -> list[Config]:
             for (path, x), u in zip(random.items(), row.tolist(), strict=True)
         }
         configs += space.configs(sample, extent)
+    space.require_effect(sample, configs)
     return distinct(configs)
 
 

@@ -17,8 +17,8 @@ from hassle_jax.analysis.table_text import to_text
 from hassle_jax.common.config import Config
 from hassle_jax.common.extent import MAX_SEEDS, Extent
 from hassle_jax.common.progress import say
+from hassle_jax.common.recipes import FOLDER
 from hassle_jax.common.results import Run, Sweep
-from hassle_jax.papers import experiment
 from hassle_jax.plots.tables import summary_table
 from hassle_jax.registry import own_code as code
 from hassle_jax.run.processes import Processes
@@ -57,7 +57,7 @@ class Tuning:
 
 def recipes() -> dict[str, Path]:
     """The tuning files that ship with the package, by name."""
-    return {path.stem: path for path in sorted((experiment.FOLDER / "tuning").glob("*.toml"))}
+    return {path.stem: path for path in sorted((FOLDER / "tuning").glob("*.toml"))}
 
 
 def tune(
@@ -83,6 +83,8 @@ def tune(
         with study.placement.as_default():
             space = Space(study, study.tune, study.population)
             final = study.extent(seeds=study.held_out_seeds)
+            middle = {path: space.value(path, span, 0.5) for path, span in study.tune.items()}
+            space.require_effect(middle, space.configs(middle, final))
             before = [_named(config, "start") for config in distinct(space.configs({}, final))]
     with study.placement.as_default():
         return _search(study, space, before, path, checkpoint_every, progress)
@@ -118,7 +120,7 @@ def _search(
         pairs = zip(study.tune.items(), position.tolist(), strict=True)
         return {name: space.value(name, span, x) for (name, span), x in pairs}
 
-    optimizer, costs = _optimizer(study, before), []
+    optimizer, costs = _optimizer(study, space, before), []
     for generation in range(study.generations):
         # Held-out seeds are fewer than MAX_SEEDS, so the search's begin beyond them.
         first_seed = study.first_seed + MAX_SEEDS + generation * study.seeds
@@ -181,10 +183,10 @@ def _standings(costs: np.ndarray, scale: Scale, run: Run, study: TuningFile) -> 
     return f"the best candidate {verb} {best:,.2f}{unit}, the median one {median:,.2f}"
 
 
-def _optimizer(study: TuningFile, before: Sequence[Config]) -> CMA:
+def _optimizer(study: TuningFile, space: Space, before: Sequence[Config]) -> CMA:
     if len(study.tune) < 2:
         raise InputError("The tuner needs two or more settings. For one, sweep a [grid] of values.")
-    start = {path: value for config in reversed(before) for path, value in config.settings.items()}
+    start = space.defaults | {k: x for run in reversed(before) for k, x in run.settings.items()}
     return CMA(
         mean=np.array([span.position(start[path]) for path, span in study.tune.items()]),
         sigma=study.spread,

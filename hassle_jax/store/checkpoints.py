@@ -17,10 +17,10 @@ import numpy as np
 from envs_jax._config.errors import InputError
 from hassle_jax.common import provenance
 from hassle_jax.common.config import Config
-from hassle_jax.run.trials import Trials
+from hassle_jax.common.trials import Trials
 from hassle_jax.store import files, record
 from hassle_jax.store.files import CHECKPOINTS
-from hassle_jax.store.migration import FORMAT, as_in_format
+from hassle_jax.store.migration import FORMAT, former_identity
 
 FALL_BACK = "Delete that file, and repeat the command: it resumes from the checkpoints before it."
 REPLAN = "Delete that file, and repeat the command: the checkpoints beside it still count."
@@ -55,7 +55,7 @@ def begin(folder: Path, configs: Sequence[Config]) -> None:
     if (folder / CHECKPOINTS).is_dir():
         _remove(folder, *DRAFTS)
         with files.replacing(plan(folder)) as draft:
-            record.write(draft, configs)
+            record.write(draft, configs, former_mark=_former_mark(folder))
     else:
         with files.new_folder(folder / CHECKPOINTS) as draft:
             record.write(draft / plan(folder).name, configs)
@@ -80,11 +80,8 @@ class Journal:
     def __init__(self, folder: Path, configs: Sequence[Config], rank: int) -> None:
         self.folder, self.rank, self.extent = folder / CHECKPOINTS, rank, configs[0]
         self.seconds = 0.0  # of training, behind the files that were read
-        maps = list(dict.fromkeys(config.map for config in configs))
-        identities = [config.identity for config in configs]
-        self._marks = [
-            _mark((as_in_format(x, n) for x in identities), maps) for n in range(FORMAT, 0, -1)
-        ]
+        self._mark = _mark((x.identity for x in configs), (x.map for x in configs))
+        self._former_mark = _former_mark(folder)
         self._program = provenance.joint(config.program for config in configs)
         self._own_code = any(config.code for config in configs)
         self._files: dict[Path, int] = {}
@@ -100,9 +97,9 @@ class Journal:
                 trials = Trials._make([*(arrays[name] for name in Trials._fields[:-1]), state])
                 seeds = self.extent.seed_range
                 fits = seeds.start <= trials.seed.min() and trials.seed.max() < seeds.stop
-                fits &= arrays["mark"].item() in self._marks
-                program = json.loads(str(arrays.get("program", "{}")))
-                fits &= not provenance.mismatch(program, self._program, self._own_code)
+                mark, program = arrays["mark"].item(), json.loads(str(arrays.get("program", "{}")))
+                same = not provenance.mismatch(program, self._program, self._own_code)
+                fits &= mark == self._former_mark or (mark == self._mark and same)
                 if not fits or trials.step.max() > self.extent.steps:
                     raise InputError(f"{path} is from another run. Give --out a new folder.")
                 absorb(trials)
@@ -118,7 +115,7 @@ class Journal:
             del arrays["state"]
             arrays["program"] = json.dumps(self._program)
             with files.replacing(path) as draft:
-                np.savez(draft, allow_pickle=False, mark=self._marks[0], seconds=seconds, **arrays)
+                np.savez(draft, allow_pickle=False, mark=self._mark, seconds=seconds, **arrays)
             self._note(path, trials)
         needed = np.bincount(self._copies.ravel() + 1, minlength=self._known + 1)[1:]
         for path in [path for path, number in self._files.items() if not needed[number]]:
@@ -133,6 +130,18 @@ class Journal:
         self._known += 1
 
 
-def _mark(identities: Iterable[dict[str, Any]], maps: list[tuple[str, ...]]) -> str:
+def _mark(identities: Iterable[dict[str, Any]], maps: Iterable[tuple[str, ...]]) -> str:
+    """Tells which runs a checkpoint belongs to."""
     runs = [sorted(identity.items()) for identity in identities]
-    return sha256(repr((runs, maps)).encode()).hexdigest()
+    return sha256(repr((runs, list(dict.fromkeys(maps)))).encode()).hexdigest()
+
+
+def _former_mark(folder: Path) -> str | None:
+    """That of the checkpoints which an earlier version wrote for this plan."""
+    if not plan(folder).is_file():
+        return None
+    with files.reading(plan(folder), REPLAN):
+        runs = record.read_as_stored(plan(folder))
+        if runs[0]["format"] == FORMAT:
+            return runs[0].get("former_mark")
+        return _mark(map(former_identity, runs), (tuple(run["map"]) for run in runs))

@@ -15,6 +15,7 @@ from envs_jax._config.errors import InputError
 RECORD, CHECKPOINT, CHECKPOINTS = "run.json", "checkpoint.npz", "checkpoints"
 CURVES, EVALUATION = "curves", "evaluation"  # each .csv or .parquet
 FIGURE, SETTINGS_FIGURE, SUMMARY = "curve.png", "settings.png", "summary.csv"
+METRICS_FIGURE = "metrics.png"
 LOCK, STAGING, COMMITTED = ".hassle-jax.lock", ".hassle-jax.staging", ".hassle-jax.committed"
 WRITTEN = ".hassle-jax.written"
 

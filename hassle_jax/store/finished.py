@@ -9,8 +9,8 @@ import numpy as np
 
 from envs_jax._config.errors import InputError
 from hassle_jax.common.curves import Curves
+from hassle_jax.common.naming import layout_of
 from hassle_jax.common.results import Run, Sweep
-from hassle_jax.run.trials import layout_of, spans
 from hassle_jax.store import checkpoints, files, outputs, record, tables
 from hassle_jax.store.files import CHECKPOINT, COMMITTED, CURVES, EVALUATION, RECORD, current
 
@@ -35,7 +35,7 @@ def save(runs: Sequence[Run], folder: Path) -> None:
         np.savez(draft / CHECKPOINT, allow_pickle=False, **_pack(runs))
         checksums = {stem: tables.checksum(curves) for stem, curves in both.items() if curves}
         configs, facts = [run.config for run in runs], [run.facts for run in runs]
-        record.write(draft / RECORD, configs, facts, checksums)
+        record.write(draft / RECORD, configs, facts, checksums=checksums)
     tidy(folder)
 
 
@@ -46,7 +46,7 @@ def tidy(folder: Path) -> None:
         return
     checkpoints.discard(folder)
     outputs.vacate(folder / files.FIGURE)
-    for name in files.SETTINGS_FIGURE, files.SUMMARY:
+    for name in files.SETTINGS_FIGURE, files.METRICS_FIGURE, files.SUMMARY:
         outputs.remove_if_ours(folder / name)
     for file in sorted(committed.iterdir(), key=lambda file: file.name == RECORD):
         if file.suffix == ".parquet":
@@ -75,16 +75,17 @@ def load_runs(folder: Path, state: bool = True) -> list[Run]:
         )
     configs, facts, checksums = record.read_finished(current(folder, RECORD))
     extent, n = configs[0], len(configs)
+    metrics = [x.metric_names for x in facts]
 
     def read(stem: str, step: np.ndarray, span: np.ndarray) -> list[Curves]:
         with files.reading(
             path := current(folder, tables.name(stem, n * extent.seeds * len(step))), REMAKE
         ):
             return tables.read(
-                path, n, np.array(extent.seed_range), step, span, checksums.get(stem)
+                path, metrics, np.array(extent.seed_range), step, span, checksums.get(stem)
             )
 
-    learning, testing = spans(extent)
+    learning, testing = extent.spans
     curves = read(CURVES, *learning)
     evaluation: list[Any] = read(EVALUATION, *testing) if extent.eval_every else [None] * n
     states: list[dict[str, np.ndarray]] = [{} for _ in configs]

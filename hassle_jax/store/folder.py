@@ -98,7 +98,8 @@ def _settings_to_continue(ours: Sequence[Config], theirs: Sequence[Config]) -> s
         if our.settings.get(name, x) != x
     }
     stored = [x.with_settings({}) for x in theirs]
-    if not changes or differences([x.with_settings(changes) for x in ours], stored):
+    retired = any("retired" in x.program for x in theirs)
+    if not changes or retired or differences([x.with_settings(changes) for x in ours], stored):
         return ""
     if len(ours) == 1:
         options = " ".join(f"--set {shlex.quote(f'{name}={x}')}" for name, x in changes.items())

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from envs_jax._config.errors import InputError
-from hassle_jax.common.curves import MEASURES, Curves
+from hassle_jax.common.curves import Curves
+from hassle_jax.common.naming import layout_of
 from hassle_jax.common.results import Run
-from hassle_jax.run.trials import layout_of
 from hassle_jax.store import checkpoints, finished, folder
 
 
@@ -63,6 +63,7 @@ def _join(parts: Sequence[Run], runs: int, out: Path) -> Run:
         "compile_seconds": sum(x.compile_seconds for x in facts),
         "train_seconds": seconds,
         "steps_per_second": runs * seeds * first.config.steps / seconds,
+        "median_hlos": None,
         "diverged_seeds": [seed for x in facts for seed in x.diverged_seeds],
     }
     return Run(
@@ -76,5 +77,5 @@ def _join(parts: Sequence[Run], runs: int, out: Path) -> Run:
 
 
 def _stack(parts: Sequence[Curves]) -> Curves:
-    names = "seed", *MEASURES
-    return parts[0]._replace(**{x: np.concatenate([getattr(p, x) for p in parts]) for x in names})
+    measures = {k: np.concatenate([x.measures[k] for x in parts]) for k in parts[0].measures}
+    return parts[0].with_measures(np.concatenate([x.seed for x in parts]), measures)

@@ -1,57 +1,83 @@
-"""Reads earlier formats. They lack some settings, and in format 1 `fitted` was called `tuned`."""
+"""Reads earlier formats of `run.json` and `plan.json`.
 
-from collections.abc import Collection, Mapping
-from functools import cache
+Formats 1 to 3 lack some settings, and in format 1 `fitted` was called `tuned`. Up to format 4, one
+class served all presets of HASSLE, so a run held the settings of them all.
+"""
+
+from collections.abc import Mapping
 from typing import Any
 
 from envs_jax.office.named import BUILT_IN
-from hassle_jax.registry.configs import list_settings
+from hassle_jax.common.config import Config, fingerprint
 
-FORMAT = 4
-ADDED = {
-    2: (
-        *("agent.metric", "agent.confirm", "agent.any_reward", "env.step_reward", "env.continuing"),
-        *("agent.tiles.", "agent.search.", "agent.graph.", "agent.split."),
-    ),
-    3: ("env.senses", "agent.regions.", "agent.graph.roam"),
-}
-RENAMED = "hassle", "hassle-lstm"
-ADVANTAGE_LEARNERS = *RENAMED, "linear", "linear-hlo", "mlp", "mlp-hlo"
+FORMAT = 5
+HASSLES = "hassle", "hassle-lstm"
+ADVANTAGE_LEARNERS = *HASSLES, "linear", "linear-hlo", "mlp", "mlp-hlo"
+
+# The values under which a run does what it did before these settings existed.
+OFFICE = {"env.step_reward": 0.0, "env.continuing": False, "env.senses": "sonar", "env.view": "ray"}
+NETWORKS = {"agent.distance_code": "inverse"}
+TUNED = {"agent.regions.on": True, "agent.regions.radius": 14, "agent.graph.roam": False}
+
+# Under "agent.": what `tuned` adds to the paper, and what only the paper's agent has.
+ADDITIONS = "metric", "confirm", "any_reward", "tiles.", "search.", "graph.", "split.", "regions."
+LINEAR = "initial_spread", "initial_command", "distance_code", "gains.", "command_gain"
+RETIRED = (
+    "the agent mixes parts of the presets paper and tuned, which this version cannot do any more"
+)
 
 
 def migrated(run: Mapping[str, Any], format: int) -> Mapping[str, Any]:
-    """The settings that a run lacks get the values under which it does what it did."""
+    """Its `program` gets the `fingerprint` that it had, and may be `retired`."""
     if format == FORMAT:
         return run
-    renamed = format == 1 and run["agent"] in RENAMED and run["preset"] == "tuned"
-    run = {**run, "preset": "fitted"} if renamed else run
-    lacking = _lacking(run, format, own=run.get("code", {}))
-    return {**run, "settings": run["settings"] | lacking}
+    own, settings = run.get("code", {}), dict(run["settings"])
+    agent, preset = None if "agent" in own else run["agent"], run["preset"]
+    lacking = dict(OFFICE) if run["env"] in BUILT_IN and "env" not in own else {}
+    lacking |= NETWORKS if agent in ADVANTAGE_LEARNERS else {}
+    # The trace of a built-in agent has changed since, but it is tested to go on as it did.
+    program = dict(run.get("program", {})) if own else {}
+    program["fingerprint"] = _fingerprint(run, lacking)
+    if agent in HASSLES:
+        preset = "fitted" if (format, preset) == (1, "tuned") else preset
+        lacking |= TUNED if preset == "tuned" else {}
+    settings |= {name: x for name, x in lacking.items() if name not in settings}
+    if agent in HASSLES and _is_hybrid(agent, preset, settings):
+        program["retired"] = RETIRED
+    elif agent in ADVANTAGE_LEARNERS:
+        gone = _gone(agent, preset, settings)
+        settings = {name: x for name, x in settings.items() if not name.startswith(gone)}
+    return {**run, "preset": preset, "settings": settings, "program": program}
 
 
-def as_in_format(identity: dict[str, Any], format: int) -> dict[str, Any]:
-    """What `Config.identity` was then. A later setting stays in if it has another value."""
-    if format == FORMAT:
-        return identity
-    own = [kind for kind in ("agent", "env") if f"code.{kind}" in identity]
-    lacking = _lacking(identity, format, own)
-    kept = {name: x for name, x in identity.items() if name not in lacking or x != lacking[name]}
-    return kept | {"preset": "tuned"} if format == 1 and identity["preset"] == "fitted" else kept
+def former_identity(run: Mapping[str, Any]) -> dict[str, Any]:
+    """`Config.identity` as it was when the run was stored."""
+    return {k: x for k, x in Config.model_validate(run).identity.items() if k != "metrics"}
 
 
-def _lacking(run: Mapping[str, Any], format: int, own: Collection[str]) -> dict[str, Any]:
-    """`own` says which of "agent" and "env" are a user's, whatever their names."""
-    in_office = run["env"] in BUILT_IN and "env" not in own
-    lacking = {"env.view": "ray"} if in_office else {}
-    if run["agent"] in ADVANTAGE_LEARNERS and "agent" not in own:
-        lacking["agent.distance_code"] = "inverse"
-        if in_office:
-            lacking |= _without_effect(run["agent"], run["preset"], format)
-    return lacking
+def _fingerprint(run: Mapping[str, Any], lacking: Mapping[str, Any]) -> str:
+    """Format 4 left out its two new settings where they had their former values."""
+    former = [(name, lacking.get(name)) for name in ("env.view", *NETWORKS)]
+    identity = dict(item for item in former_identity(run).items() if item not in former)
+    return fingerprint(Config.model_validate(run), identity)
 
 
-@cache
-def _without_effect(agent: str, preset: str, format: int) -> dict[str, Any]:
-    """The settings in `ADDED` have no effect on a run as long as they are those of its preset."""
-    later = tuple(path for n, paths in ADDED.items() if n > format for path in paths)
-    return {s.path: s.value for s in list_settings(agent, preset, {}) if s.path.startswith(later)}
+def _is_hybrid(agent: str, preset: str, settings: Mapping[str, Any]) -> bool:
+    def on(name: str) -> bool:
+        return settings.get(f"agent.{name}" + "on" * name.endswith("."), False)
+
+    if preset != "tuned":
+        return any(map(on, ADDITIONS))
+    graph = on("graph.") if agent == "hassle" else settings["agent.graph.step_gamma"] == 0.985
+    return not (graph and on("tiles.") and on("search."))
+
+
+def _gone(agent: str, preset: str, settings: Mapping[str, Any]) -> tuple[str, ...]:
+    """The beginnings of the paths that had no effect."""
+    names = [f"{x}.cooling_steps" for x in ("high", "low") if settings.get(f"agent.{x}.heat") == 1]
+    if agent in HASSLES and preset != "tuned":
+        names += ADDITIONS
+    elif agent in HASSLES:
+        names += [*LINEAR, "tiles.on", "search.on", "graph.on"]
+        names += ["initial_high"] if agent == "hassle" else ["graph.", "split."]
+    return tuple(f"agent.{name}" for name in names)

@@ -18,13 +18,12 @@ def write(
     path: Path,
     configs: Sequence[Config],
     facts: Sequence[Facts] = (),
-    checksums: Mapping[str, str] = {},
+    **more: Any,
 ) -> None:
     """One run is one flat object. Several are listed under `runs`, beside what they share."""
     runs = [(dict(facts[i]) if facts else {}) | dict(config) for i, config in enumerate(configs)]
     record = {"format": FORMAT} | (runs[0] if len(runs) == 1 else _fold(runs))
-    record["checksums"] = checksums
-    path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    path.write_text(json.dumps(record | more, indent=2) + "\n", encoding="utf-8")
 
 
 def read_configs(path: Path, fix: str = "") -> list[Config]:
@@ -40,14 +39,18 @@ def read_finished(path: Path) -> tuple[list[Config], list[Facts], dict[str, str]
         return list(configs), list(facts), dict(runs[0].get("checksums", {}))
 
 
-def _read(path: Path) -> list[Mapping[str, Any]]:
+def read_as_stored(path: Path) -> list[Mapping[str, Any]]:
+    """Each run with what it shares with the others, such as the `format`, and not migrated."""
     record = json.loads(path.read_bytes())
     if record["format"] not in range(1, FORMAT + 1):
         raise ValueError(f"it has format {record['format']}, so it needs a newer hassle-jax")
-    runs = [record]
-    if "runs" in record:
-        runs = [record | run | {"map": record["maps"][run["map"]]} for run in record["runs"]]
-    return [migrated(run, record["format"]) for run in runs]
+    if "runs" not in record:
+        return [record]
+    return [record | run | {"map": record["maps"][run["map"]]} for run in record["runs"]]
+
+
+def _read(path: Path) -> list[Mapping[str, Any]]:
+    return [migrated(run, run["format"]) for run in read_as_stored(path)]
 
 
 def _fold(runs: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,15 +1,15 @@
 """The curves of a folder's runs as one long table: CSV, or Parquet if that would be too long."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
-from itertools import product, repeat
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hassle_jax.common.curves import MEASURES, Curves
+from hassle_jax.common.curves import MEASURES, Curves, metric_columns
 
 MAX_CSV_ROWS = 4_000_000
 BATCH = 2**18  # rows that are converted at a time
@@ -21,30 +21,46 @@ def name(stem: str, rows: int) -> str:
 
 
 def write(path: Path, labels: Sequence[str], curves: Sequence[Curves]) -> None:
-    (_write_csv if path.suffix == ".csv" else _write_parquet)(path, _batches(labels, curves))
+    """A run that lacks another's metric has empty cells in those columns."""
+    types = _types(name for one in curves for name in one.metrics)
+    writer = _write_csv if path.suffix == ".csv" else _write_parquet
+    writer(path, types, _batches(labels, curves, types))
 
 
 def read(
-    path: Path, runs: int, seed: np.ndarray, step: np.ndarray, span: np.ndarray, stored: str | None
+    path: Path,
+    metrics: Sequence[Sequence[str]],
+    seed: np.ndarray,
+    step: np.ndarray,
+    span: np.ndarray,
+    stored: str | None,
 ) -> list[Curves]:
-    """Refuses a table that does not hold exactly these rows, with the `stored` checksum."""
+    """Refuses a table without exactly these rows, or the `stored` checksum. `metrics` is by run."""
     from pyarrow import csv as arrow_csv
     from pyarrow import parquet
 
+    types, runs = _types(name for names in metrics for name in names), len(metrics)
     if path.suffix == ".csv":
-        options = arrow_csv.ConvertOptions(column_types=TYPES, include_columns=list(TYPES))
+        options = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types))
         labels = arrow_csv.ParseOptions(newlines_in_values=True)
         table = arrow_csv.read_csv(path, parse_options=labels, convert_options=options)
         if stored is None and not path.read_bytes().endswith(b"\n"):
             raise ValueError("its last row is cut short")
     else:
-        table = parquet.read_table(path, columns=list(TYPES))
+        table = parquet.read_table(path, columns=list(types))
     if len(table) != runs * len(seed) * len(step):
         raise ValueError("rows are missing")
-    seeds, steps, *measures = (table[x].to_numpy().reshape(runs, len(seed), -1) for x in TYPES)
-    if (seeds != seed[:, None]).any() or (steps != step).any() or np.isnan(measures[-1]).any():
+    found = {x: table[x].to_numpy().reshape(runs, len(seed), -1) for x in types}
+    misplaced = (found["seed"] != seed[:, None]) | (found["step"] != step)
+    if misplaced.any() or np.isnan(found["reward"]).any():
         raise ValueError("rows are cut short or out of order")
-    curves = [Curves(seed, step, span, *(x[i].copy() for x in measures)) for i in range(runs)]
+
+    def of_run(i: int) -> Curves:
+        reported = {name: found[name][i].copy() for name in metric_columns(metrics[i])}
+        measures = {name: found[name][i].copy() for name in MEASURES}
+        return Curves(seed, step, span, reported=reported, **measures)
+
+    curves = list(map(of_run, range(runs)))
     if stored not in (None, checksum(curves)):
         raise ValueError("its numbers are not those that were stored: it is cut short or edited")
     return curves
@@ -53,8 +69,7 @@ def read(
 def checksum(curves: Sequence[Curves]) -> str:
     """Of the numbers and not the bytes, so that other line ends do no harm."""
     digest = sha256()
-    for one, name in product(curves, MEASURES):
-        values = getattr(one, name)
+    for values in (x for one in curves for x in one.measures.values()):
         digest.update(np.where(np.isnan(values), np.nan, values + 0.0).astype("<f8").tobytes())
     return digest.hexdigest()[:16]
 
@@ -62,16 +77,21 @@ def checksum(curves: Sequence[Curves]) -> str:
 Batches = Iterator[tuple[str, dict[str, np.ndarray]]]
 
 
-def _batches(labels: Sequence[str], curves: Sequence[Curves]) -> Batches:
+def _types(metrics: Iterable[str]) -> dict[str, str]:
+    return TYPES | dict.fromkeys(metric_columns(metrics), "f8")
+
+
+def _batches(labels: Sequence[str], curves: Sequence[Curves], names: Iterable[str]) -> Batches:
     for label, one in zip(labels, curves, strict=True):
-        columns = one.columns()
+        own, empty = one.columns(), np.broadcast_to(np.nan, one.goals.size)
+        columns = {name: own.get(name, empty) for name in names}
         for first in range(0, one.goals.size, BATCH):
             yield label, {key: x[first : first + BATCH] for key, x in columns.items()}
 
 
-def _write_csv(path: Path, batches: Batches) -> None:
+def _write_csv(path: Path, types: dict[str, str], batches: Batches) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
-        file.write(",".join(["label", *TYPES]) + "\n")
+        file.write(",".join(["label", *types]) + "\n")
         for label, columns in batches:
             # `csv` quotes only those line breaks that it ends rows with.
             quoting: Any = csv.QUOTE_NONNUMERIC if "\r" in label else csv.QUOTE_MINIMAL
@@ -80,11 +100,11 @@ def _write_csv(path: Path, batches: Batches) -> None:
             writer.writerows(zip(repeat(label), *cells))
 
 
-def _write_parquet(path: Path, batches: Batches) -> None:
+def _write_parquet(path: Path, types: dict[str, str], batches: Batches) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    schema = pa.schema({"label": "string"} | TYPES)
+    schema = pa.schema({"label": "string"} | types)
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
         for label, columns in batches:
             arrays = [pa.array(x, from_pandas=True) for x in columns.values()]  # NaN becomes null

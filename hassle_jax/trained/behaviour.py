@@ -1,7 +1,7 @@
 """What trained HASSLE agents do in the office: their HLO fields, attempts and specialists."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -10,7 +10,6 @@ from envs_jax.office import Layout, Office, OfficeMap
 from envs_jax.office.layout import GOAL_CELL, fields
 from hassle_jax.analysis.scales import Scale
 from hassle_jax.common.results import Run
-from hassle_jax.hassle.agent import Hassle
 from hassle_jax.learning.attempt import Attempt
 from hassle_jax.learning.perception import Percept
 from hassle_jax.registry.configs import (
@@ -67,9 +66,9 @@ class Behaviour:
     def hlos(self) -> np.ndarray:
         """i32[seeds, cells], each cell's HLO without noise."""
         loop, cells = loop_of(self.run.config), np.arange(len(self.layout.ahead))
-        assert isinstance(loop.agent, Hassle)
+        agent: Any = loop.agent
         assert isinstance(loop.env, Office)
-        env, perception = loop.env, loop.agent.perception
+        env, perception = loop.env, agent.perception
 
         def locate(percept: Percept, cell: jax.Array) -> jax.Array:
             return perception.locate(percept, env.clear_view(cell), cell == GOAL_CELL).hlo

@@ -11,11 +11,12 @@ from hassle_jax.analysis.summary import Summary, summarize
 from hassle_jax.common.extent import Extent
 from hassle_jax.common.progress import progress_bar
 from hassle_jax.common.results import Run
-from hassle_jax.registry.configs import groups_of, loop_of, world_of
+from hassle_jax.common.trials import Trials
+from hassle_jax.registry.configs import groups_of, in_force, learner_of, loop_of, world_of
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
-from hassle_jax.run.trials import Trials
-from hassle_jax.trained.opening import Source, open_run, require_fit
+from hassle_jax.run.states import from_arrays
+from hassle_jax.trained.opening import Source, open_run
 
 STEPS = 100_000
 
@@ -53,7 +54,7 @@ def evaluate(
 
 def _play(run: Run, steps: int, greedy: bool, placement: Placement, progress: bool) -> Summary:
     config, loop = run.config, loop_of(run.config)
-    require_fit(loop, run.state)
+    from_arrays(loop, run.state)  # refuses a state that does not fit
     # To the runner, this is a run of one step whose evaluation is still to come.
     sizes = {"seeds": config.seeds, "first_seed": config.first_seed}
     steps = Extent.resolve(sizes | {"steps": steps}).steps
@@ -79,5 +80,6 @@ def _under(run: Run, changes: Mapping[str, Any]) -> Run:
     label = ", ".join([before.label, *(f"{name}={x}" for name, x in changes.items())])
     news = {"settings": before.settings | dict(changes), "label": label}
     config = before.model_copy(update=news).carried_over(before)
+    in_force(learner_of(config), world_of(config), groups_of(config), required=changes)
     facts = run.facts.model_copy(update=world_of(config).known(groups_of(config))._asdict())
     return replace(run, config=config, facts=facts)

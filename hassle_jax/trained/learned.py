@@ -11,8 +11,10 @@ from hassle_jax.maxq.hierarchy import INNER, OUTER, Hierarchy, hierarchy
 from hassle_jax.registry.configs import (
     groups_of,
     learner_of,
+    loop_of,
 )
 from hassle_jax.registry.maxq import MaxqLearner
+from hassle_jax.run.states import from_arrays
 from hassle_jax.trained.opening import one_seed, open_run
 
 _EVERYWHERE = jax.jit(jax.vmap(Hierarchy.evaluate, (None, None, 0)))
@@ -23,9 +25,8 @@ def learned(source: Any, seed: int | None = None, **which: Any) -> Decomposition
     run = one_seed(open_run(source, **which), seed)
     if not isinstance(learner := learner_of(run.config), MaxqLearner):
         raise InputError(f"This is a run of {run.config.agent}, not of MAXQ.")
-    layout, table = learner.layout(groups_of(run.config)), run.state["memory.table"][0]
-    if len(table) != layout.size:
-        raise InputError("This run was trained with another task graph.")
+    layout = learner.layout(groups_of(run.config))
+    table = from_arrays(loop_of(run.config), run.state).params.table[0]
     g, h = layout.unrolled, hierarchy(layout, True)
     values = jax.device_get(_EVERYWHERE(h, table, np.arange(g.states, dtype=np.int32)))
     v, c, inner = (

@@ -1,12 +1,8 @@
 """Finds the run, and the seed, that a user means."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import jax
-import numpy as np
 
 from envs_jax._config.errors import InputError
 from hassle_jax.analysis import statistics
@@ -14,10 +10,7 @@ from hassle_jax.analysis.labels import find_label
 from hassle_jax.analysis.scales import Scale, median_row
 from hassle_jax.common.progress import say
 from hassle_jax.common.results import Run, Sweep
-from hassle_jax.registry.configs import groups_of, learner_of, loop_of, with_code, world_of
-from hassle_jax.registry.maxq import MaxqLearner
-from hassle_jax.run.loop import Loop
-from hassle_jax.run.states import misfit
+from hassle_jax.registry.configs import groups_of, learner_of, with_code, world_of
 from hassle_jax.store.finished import load_runs
 
 Source = Run | Sweep | str | Path
@@ -38,18 +31,8 @@ def open_run(source: Source, label: str | None = None, env: Any = None, agent: A
     config = with_code(run.config, env, agent)
     if env is not None and world_of(config).code(groups_of(config)) != config.code["env"]:
         say(f"Since this run, the code of {config.env} or JAX has changed.")
-    learner = learner_of(config) if agent is not None else None
-    if isinstance(learner, MaxqLearner):
-        try:
-            same = (
-                learner.code(groups_of(config), lambda: loop_of(config).env) == config.code["agent"]
-            )
-        except InputError:
-            same = False
-        if not same:
-            raise InputError(
-                "This run had another task graph. Give that, and any new one as --new-agent."
-            )
+    if agent is not None:
+        learner_of(config).require_code(groups_of(config), config.code["agent"])
     return replace(run, config=config)
 
 
@@ -60,14 +43,3 @@ def one_seed(run: Run, seed: int | None) -> Run:
         raise InputError(f"This run has the seeds {seeds[0]} to {seeds[-1]}, and not {seed}.")
     row = median_row(run) if seed is None else seeds.index(seed)
     return run.with_seeds(seeds[row : row + 1])
-
-
-def require_fit(loop: Loop, state: Mapping[str, np.ndarray]) -> None:
-    """Refuses a state whose arrays are not those of the loop."""
-    if problem := misfit(
-        {k: x[0] for k, x in state.items()}, jax.eval_shape(loop.init, np.uint32(0))
-    ):
-        raise InputError(
-            f"The trained agent does not fit: its {problem}. Keep the environment's sizes, and the "
-            "settings that are sizes or switches."
-        )

@@ -21,7 +21,7 @@ from hassle_jax.run.batches import UNUSED
 from hassle_jax.run.programs import as_32_bit
 from hassle_jax.run.randomness import OPTION, PAGE, STEP, Clock
 from hassle_jax.run.states import from_arrays
-from hassle_jax.trained.opening import Source, one_seed, open_run, require_fit
+from hassle_jax.trained.opening import Source, one_seed, open_run
 
 
 class Intent(NamedTuple):
@@ -32,7 +32,7 @@ class Intent(NamedTuple):
     subpolicy: int
 
 
-class _Mind(NamedTuple):
+class _Acting(NamedTuple):
     params: Any
     carry: Any
     action: Array  # i32[], the last
@@ -57,40 +57,39 @@ class Player:
 
     def __init__(self, run: Run, greedy: bool) -> None:
         loop = loop_of(run.config)
-        require_fit(loop, run.state)
         self.run, self.seed = run, run.config.first_seed
         self.env: Environment = world_of(run.config).build(groups_of(run.config))
         agent, env = as_32_bit(loop.frozen(greedy)).agent, self.env
-        state = from_arrays(loop, {name: x[0] for name, x in run.state.items()})
+        state = jax.tree.map(lambda x: x[0], from_arrays(loop, run.state))
         self._trained = jax.device_put((state.params, state.current.carry), host())
-        self._mind: _Mind | None = None
+        self._acting: _Acting | None = None
         seed = np.uint32(self.seed)
 
-        def start(trained: Any, steps: Array, observation: Any) -> _Mind:
+        def start(trained: Any, steps: Array, observation: Any) -> _Acting:
             params, carry = trained
             carry = agent.begin_episode(carry, _senses(env, observation))
-            return _choose(agent, seed, _Mind(params, carry, jnp.int32(0), steps), jnp.bool(True))
+            return _choose(agent, seed, _Acting(params, carry, jnp.int32(0), steps), jnp.bool(True))
 
-        def step(mind: _Mind, observation: Any, reward: Array) -> _Mind:
+        def step(acting: _Acting, observation: Any, reward: Array) -> _Acting:
             no = jnp.bool(False)
             outcome = Outcome(_senses(env, observation), reward, no, no, no)
-            noise = _noise(agent.step_noise, STEP, seed, mind.steps)
-            carry, ended = agent.learn(mind.carry, mind.action, outcome, noise)
-            params = agent.end_option(mind.params, carry, ended)
-            return _choose(agent, seed, mind._replace(params=params, carry=carry), ended)
+            noise = _noise(agent.step_noise, STEP, seed, acting.steps)
+            carry, ended, _ = agent.learn(acting.carry, acting.action, outcome, noise)
+            params, _ = agent.end_option(acting.params, carry, ended)
+            return _choose(agent, seed, acting._replace(params=params, carry=carry), ended)
 
         self._start, self._step = jax.jit(start), jax.jit(step, donate_argnums=0)
 
     def start(self, observation: Any) -> int:
         """The first action of an episode. `observation` is an `Observation`, or your own kind."""
-        steps = np.uint32(0) if self._mind is None else self._mind.steps
-        self._mind = self._start(self._trained, steps, observation)
-        return int(self._mind.action)
+        steps = np.uint32(0) if self._acting is None else self._acting.steps
+        self._acting = self._start(self._trained, steps, observation)
+        return int(self._acting.action)
 
     def step(self, observation: Any, reward: float = 0.0) -> int:
         """The next action, given what the last one led to."""
-        self._mind = self._step(self._current, observation, np.float32(reward))
-        return int(self._mind.action)
+        self._acting = self._step(self._current, observation, np.float32(reward))
+        return int(self._acting.action)
 
     @property
     def intent(self) -> Intent | None:
@@ -99,10 +98,10 @@ class Player:
         return attempt and Intent(int(attempt.start), int(attempt.subgoal), int(attempt.subpolicy))
 
     @property
-    def _current(self) -> _Mind:
-        if self._mind is None:
+    def _current(self) -> _Acting:
+        if self._acting is None:
             raise InputError("No episode has begun. Call start(observation) first.")
-        return self._mind
+        return self._acting
 
     def __repr__(self) -> str:
         return f"<Player of seed {self.seed} of {self.run.config.label}>"
@@ -130,15 +129,17 @@ def _senses(env: Environment, observation: Any) -> Observation:
     return observation
 
 
-def _choose(agent: Agent, seed: Any, mind: _Mind, due: Array) -> _Mind:
-    steps = mind.steps + 1
+def _choose(agent: Agent, seed: Any, acting: _Acting, due: Array) -> _Acting:
+    steps = acting.steps + 1
     noise = _noise(agent.option_noise, OPTION, seed, steps)
     carry = select(
-        due, agent.begin_option(mind.params, mind.carry, jnp.float32(UNUSED), noise), mind.carry
+        due,
+        agent.begin_option(acting.params, acting.carry, jnp.float32(UNUSED), noise),
+        acting.carry,
     )
     carry = agent.store(carry)
     action = agent.act(carry, _noise(agent.step_noise, STEP, seed, steps))
-    return _Mind(mind.params, carry, action, steps)
+    return _Acting(acting.params, carry, action, steps)
 
 
 def _noise(sampler: Any, stream: int, seed: Any, steps: Array) -> Any:

@@ -14,7 +14,7 @@ from hassle_jax.common.results import Run
 from hassle_jax.registry.configs import loop_of
 from hassle_jax.run import nested
 from hassle_jax.run.lockstep import play_round
-from hassle_jax.run.loop import Loop, State, StepState, Sums
+from hassle_jax.run.loop import Loop, State, StepState
 from hassle_jax.run.programs import as_32_bit, cached_on_disk
 from hassle_jax.run.randomness import PAGE, Clock
 from hassle_jax.run.states import from_arrays
@@ -52,7 +52,7 @@ def _play(
             if len(seeds) == 1:  # the other form would copy a large table at every step
                 state, _sums = nested.segment(loop, seed, state, page, end)
             else:
-                state, _sums = play_round(loop, Clock(seed, page), end, state, Sums.zeros(), 1)
+                state, _sums = play_round(loop, Clock(seed, page), end, state, loop.zeros(), 1)
             return state, probe(state.current)
 
         return lax.scan(step, state.restarted().at(jnp.int32(0)), length=steps)[1]

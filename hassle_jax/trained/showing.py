@@ -9,11 +9,10 @@ import pandas as pd
 from envs_jax._config.errors import InputError
 from hassle_jax.plots.animation import animate
 from hassle_jax.plots.arrows import arrows, attempts
-from hassle_jax.registry.configs import loop_of
 from hassle_jax.store.folder import as_folder, writing_to
 from hassle_jax.store.outputs import producing
 from hassle_jax.trained import specialists
-from hassle_jax.trained.opening import Source, one_seed, open_run, require_fit
+from hassle_jax.trained.opening import Source, one_seed, open_run
 from hassle_jax.trained.watching import watch
 
 LISTED = 20  # rows
@@ -59,7 +58,6 @@ def show(
     run = one_seed(open_run(source, label, env, agent), seed)
     if out is None and run.folder is None:
         raise InputError("This run has no folder. Give `out`, a folder for the pictures.")
-    require_fit(loop_of(run.config), run.state)
     folder = (
         Path(run.folder or "", f"seed-{run.config.first_seed}") if out is None else as_folder(out)
     )

@@ -1,45 +1,38 @@
 """Trains agents on after their world has changed."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jax import Array
 
 from envs_jax._config.errors import InputError
 from envs_jax._config.overrides import look_up
-from envs_jax._xla.devices import host
 from envs_jax.office import OfficeMap, find_map
 from envs_jax.office.maps import Goal
 from hassle_jax.common.config import Config
 from hassle_jax.common.extent import Extent
 from hassle_jax.common.naming import to_arrays
-from hassle_jax.common.provenance import short_hash
 from hassle_jax.common.results import Run
 from hassle_jax.registry.catalog import choose_learner, choose_world
 from hassle_jax.registry.configs import (
+    all_settings,
     configure,
     groups_of,
     learner_of,
-    list_settings,
     loop_of,
     world_of,
 )
-from hassle_jax.registry.maxq import MaxqLearner, reuse
-from hassle_jax.registry.worlds import OfficeWorld, World
+from hassle_jax.registry.learners import Learner
+from hassle_jax.registry.worlds import Groups, OfficeWorld, World
 from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.programs import QUICK_COMPILE, as_32_bit
+from hassle_jax.run.programs import as_32_bit, for_each_seed
 from hassle_jax.run.states import from_arrays
 from hassle_jax.store import folder
-from hassle_jax.store.migration import as_in_format
-from hassle_jax.trained.opening import Source, open_run, require_fit
+from hassle_jax.trained.opening import Source, open_run
 from hassle_jax.training.session import Training
 
-ROAM = "agent.graph.roam"
 KEEP = {"subpolicies": "subpolicies kept", "all": "all kept", "none": "nothing kept"}
 
 
@@ -76,8 +69,8 @@ def transfer(
             Of MAXQ it keeps every leaf and subtask that has the same name and sees the same.
             "all" keeps everything, of any agent. "none" trains afresh, for comparison.
         label, env, agent: As for `evaluate`.
-        extent: `seeds`, `first_seed`, `steps`, `every`, `eval_every` and `eval_steps`. The first
-            three are by default those of `source`.
+        extent: `seeds`, `first_seed`, `steps`, `every`, `eval_every`, `eval_steps` and `metrics`.
+            The first three are by default those of `source`.
         out, under, checkpoint_every, device, schedule, cores, wave, progress: As for `train`.
     """
     placement = Placement.choose(device, schedule, cores, wave)
@@ -91,27 +84,16 @@ def transfer(
         before = old.config
         world = _world(before, map, goal) if new_env is None else choose_world(new_env, map, goal)
         learner = learner_of(before) if new_agent is None else choose_learner(new_agent)
-        if new_agent is not None and not all(
-            isinstance(x, MaxqLearner) for x in (learner, learner_of(before))
-        ):
-            raise InputError(
-                "Only a run of MAXQ can go on as another agent, and only as a task graph."
-            )
-        known = {s.path for s in list_settings(learner, before.preset, {}, world)}
-        chosen = {
-            k: x
-            for k, x in before.settings.items()
-            if k in known and (new_env is None or k.startswith("agent."))
+        if reason := before.program.get("retired"):
+            raise InputError(f"This run cannot be transferred: {reason}.")
+        known = all_settings(learner, world, before.preset)
+        kept = {
+            path: x
+            for path, x in before.settings.items()
+            if path in known and (new_env is None or not path.startswith(("env.", "view.")))
         }
-        if new_agent is not None:
-            chosen.pop("agent.graph")
-        if keep == "subpolicies" and chosen.get("agent.graph.on"):
-            chosen[ROAM] = (
-                True  # or it would not use the ways that it knows until it has found the goal
-            )
-        config = configure(
-            learner, world, before.preset, chosen | changes, placement.schedule, sizes
-        )
+        kept = learner.inherited_settings(kept, learner_of(before), keep)
+        config = configure(learner, world, before.preset, changes, placement.schedule, sizes, kept)
         news = {name: config.settings[name] for name in changes}
         if world.rows and world.rows != before.map:
             news["goal"] = "{},{}".format(*OfficeMap(world.rows).goal)
@@ -151,45 +133,32 @@ def _label(before: Config, now: Config, renamed: bool, news: Mapping[str, Any], 
 
 def heir(config: Config, before: Config, keep: str) -> Config:
     """Notes where it starts from. That is the same for any seeds, so a job array can be merged."""
-    identity = as_in_format(before.identity, 3)  # so that a stored transfer keeps its origin
-    program = [before.program["hash"]] if before.program else []
-    facts = json.dumps([identity, before.map, before.steps, *program], sort_keys=True)
-    origin = {"run": short_hash([facts.encode()]), "keep": keep}
-    config = config.model_copy(update={"origin": origin})
-    by_name = keep == "subpolicies" and isinstance(learner_of(config), MaxqLearner)
+    config = config.model_copy(update={"origin": {"run": before.fingerprint, "keep": keep}})
+    by_name = keep == "subpolicies" and learner_of(config).inherits_by_name
     return config if keep == "none" or by_name else config.carried_over(before)
 
 
+class _Source(NamedTuple):
+    """A `learners.Source`. A user's old environment is needed only if the learner asks for it."""
+
+    run: Run
+
+    @property
+    def learner(self) -> Learner:
+        return learner_of(self.run.config)
+
+    @property
+    def groups(self) -> Groups:
+        return groups_of(self.run.config)
+
+    def state(self, loop: Loop | None = None) -> State:
+        return from_arrays(loop or loop_of(self.run.config), self.run.state)
+
+
 def inherited_state(config: Config, old: Run, keep: str) -> dict[str, np.ndarray]:
-    old = old.with_seeds(config.seed_range)
-    loop = as_32_bit(loop_of(config))
-    seeds = old.curves.seed.astype(np.uint32)
-    ours, theirs = learner_of(config), learner_of(old.config)
-    if keep == "subpolicies" and isinstance(ours, MaxqLearner) and isinstance(theirs, MaxqLearner):
-        require_fit(loop_of(old.config), old.state)
-        fresh = _for_each_seed(Loop.init, loop, seeds)
-        return reuse(
-            theirs.layout(groups_of(old.config)), old.state, ours.layout(groups_of(config)), fresh
-        )
-    if keep == "subpolicies" and not hasattr(loop.agent, "inherit"):
-        raise InputError(f"{config.agent} has no subpolicies. Give --keep all.")
-    require_fit(loop, old.state)
-
-    def inherit(loop: Loop, seed: Array, before: State) -> State:
-        agent: Any = loop.agent
-        new, known = loop.init(seed), (before.params, agent.store(before.current.carry))
-        if keep == "subpolicies":
-            known = agent.inherit((new.params, new.current.carry), known)
-        return new._replace(params=known[0], current=new.current._replace(carry=known[1]))
-
-    return _for_each_seed(inherit, loop, seeds, from_arrays(loop, old.state))
-
-
-def _for_each_seed(
-    function: Callable[..., State], loop: Loop, *arguments: Any
-) -> dict[str, np.ndarray]:
-    each = jax.vmap(function, (None, *[0] * len(arguments)))
-    with jax.default_device(host()):
-        return to_arrays(
-            jax.device_get(jax.jit(each, compiler_options=QUICK_COMPILE)(loop, *arguments))
-        )
+    source, loop = _Source(old.with_seeds(config.seed_range)), as_32_bit(loop_of(config))
+    fresh = for_each_seed(Loop.init, loop, np.array(config.seed_range, np.uint32))
+    if keep == "subpolicies":
+        return to_arrays(learner_of(config).inherit(groups_of(config), loop, fresh, source))
+    known = for_each_seed(Loop.settled, loop, source.state(loop))
+    return to_arrays(fresh.with_agent(known.params, known.current.carry))

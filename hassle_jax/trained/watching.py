@@ -16,7 +16,7 @@ from envs_jax.office.maps import DOOR, WALL
 from envs_jax.own.env import OwnEnvironment
 from envs_jax.wrapper import Wrapper
 from hassle_jax.common.results import Run
-from hassle_jax.hassle.agent import Hassle
+from hassle_jax.hassle_tuned.perception import RegionPerception
 from hassle_jax.hassle_tuned.regions import UNCHARTED
 from hassle_jax.learning.aravq import GOAL_HLO
 from hassle_jax.learning.attempt import Attempt
@@ -39,7 +39,7 @@ def watch(run: Run) -> Scene:
     placed = _Placed(loop.env, _image_shape(env))
     blank = np.zeros_like(placed.where(env.spec.blank()))[None]
     state = state._replace(current=state.current._replace(world=(state.current.world, blank)))
-    seen = play(run, frozen._replace(env=placed), state, STEPS, _probe)
+    seen = play(run, replace(frozen, env=placed), state, STEPS, _probe)
     (world, place), over, attempts, hlo = jax.tree.map(lambda x: x[0], seen)
     title = f"{config.label}: seed {config.first_seed} after {config.steps:,} steps"
     if not config.map:
@@ -50,9 +50,9 @@ def watch(run: Run) -> Scene:
         goal = (ends[0][0], ends[0][1]) if len(ends) == 1 else None
         return Scene(title, path, over, attempts, hlos, hlos, 0 * hlos, goal=goal, plane=plane)
     layout, office = Behaviour(run).layout, OfficeMap(config.map)
-    grid, agent = office.grid, loop.agent
-    kinds = Behaviour(run).hlos[0] if isinstance(agent, Hassle) else np.ones(len(layout.ahead), int)
-    if isinstance(agent, Hassle) and agent.settings.regions.on:
+    grid, perception = office.grid, attempts and getattr(loop.agent, "perception", None)
+    kinds = Behaviour(run).hlos[0] if perception else np.ones(len(layout.ahead), int)
+    if isinstance(perception, RegionPerception):
         around = kinds[layout.ahead].max(axis=1)  # a place with none counts as the one before it
         kinds = np.where(kinds == UNCHARTED, np.maximum(around, UNCHARTED), kinds)
     hlos, areas = np.full((2, *grid.shape), NOTHING)

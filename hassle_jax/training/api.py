@@ -31,6 +31,7 @@ def train(
     every: int | None = None,
     eval_every: int | None = None,
     eval_steps: int | None = None,
+    metrics: bool = False,
     out: str | Path | None = None,
     under: str | Path | None = None,
     checkpoint_every: float | None = None,
@@ -43,7 +44,7 @@ def train(
     """Trains one agent per seed. Bad input raises `InputError` before anything is written.
 
     Args:
-        agent: A name, your own agent or its class, or "FILE.py:NAME".
+        agent: A name, your own agent or its class, the result of `with_parts`, or "FILE.py:NAME".
         env: A name, your own environment, a gymnax one, "gymnax:ID", or "FILE.py:NAME".
         map: A map file, or a name such as "generated-7", in place of the environment's own.
         goal: `(row, column)` from 0, "first" or "last", in place of the map's own.
@@ -54,6 +55,7 @@ def train(
         every: Steps per reporting interval. By default there are 100 intervals.
         eval_every, eval_steps: Every so many steps, a copy of each agent plays for `eval_steps`
             (20,000 by default) without exploring or learning.
+        metrics: Whether to record what the agent reports, such as its TD error, in `run.metrics`.
         out: The run folder. A run in it is resumed, or extended by more steps or seeds.
         under: Without `out`, a folder in which to name a run folder. With neither, none is written.
         checkpoint_every: Seconds between checkpoints. By default 10, or more if saving is slow.
@@ -67,7 +69,7 @@ def train(
     extent = Extent.resolve(
         {"seeds": seeds, "first_seed": first_seed, "steps": steps}
         | {"every": folder.stored_every(out) if every is None else every}
-        | {"eval_every": eval_every, "eval_steps": eval_steps}
+        | {"eval_every": eval_every, "eval_steps": eval_steps, "metrics": metrics}
     )
     with placement.as_default():
         learner, world = choose_learner(agent), choose_world(env, map, goal)

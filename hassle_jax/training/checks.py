@@ -1,10 +1,11 @@
 """Conformance checks for users' environments and agents."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import chex
 import jax
 import numpy as np
 from jax.experimental import checkify
@@ -12,18 +13,26 @@ from jax.experimental import checkify
 from envs_jax._config.errors import InputError
 from envs_jax._xla.devices import host
 from envs_jax.interface import Environment, Outcome, Spec
+from envs_jax.own.calling import explained
 from envs_jax.own.env import OwnEnvironment
+from envs_jax.rollouts import rollout
 from hassle_jax.common.agent import Agent
+from hassle_jax.common.config import Config
 from hassle_jax.common.extent import Extent
 from hassle_jax.common.naming import to_arrays
 from hassle_jax.common.results import Run
+from hassle_jax.common.trials import Trials
+from hassle_jax.registry import own_agent
 from hassle_jax.registry.catalog import choose_learner, choose_world
-from hassle_jax.registry.configs import loop_of
-from hassle_jax.run.loop import Loop
+from hassle_jax.registry.configs import loop_of, resolve
+from hassle_jax.registry.learners import Learner
+from hassle_jax.registry.worlds import World
+from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.programs import as_32_bit
+from hassle_jax.run.programs import as_32_bit, for_each_seed
+from hassle_jax.run.randomness import Clock
 from hassle_jax.run.runner import Runner
-from hassle_jax.run.trials import Trials
+from hassle_jax.run.states import from_arrays
 from hassle_jax.training.api import train
 
 WALKS, WALK = 8, 4096
@@ -80,25 +89,33 @@ def check_agent(agent: Any, env: Any = "office") -> Check:
     """Raises `InputError` for a fault. It trains briefly in `env` under both schedules."""
     learner, world = choose_learner(agent), choose_world(env)
     trial: dict[str, Any] = {"env": world, "seeds": 2, "steps": TRIAL, "progress": False}
+    _require_steady(learner, world)
     run = train(learner, device=host().platform, **trial)
     train(learner, schedule="lockstep", **trial)
     if run.facts.diverged_seeds:
         raise InputError(f"After {TRIAL:,} steps, {learner.name}'s state holds a NaN or infinity.")
     loop = as_32_bit(loop_of(run.config))
-    first = to_arrays(jax.jit(loop.init)(np.uint32(0)))
+    first = for_each_seed(Loop.init, loop, run.curves.seed.astype(np.uint32))
+    last = from_arrays(loop, run.state)
     _, warnings = _checked(
         partial(_rehearse, loop.agent), jax.jit(_walk)(world.build(world.groups))
     )
-    if not _changed(first, run.state):
+    if not _changed(first, last):
         warnings.append("Its state did not change. `learn` must return the new state.")
+    if not _traced_once(run.config):
+        warnings.append(
+            "Two equal agents are traced apart, so a sweep compiles each of its runs. Make its "
+            "static fields comparable."
+        )
     try:
-        if changed := _changed(run.state, _played(loop.frozen(greedy=True), run)):
+        if changed := _changed(last, _played(loop.frozen(greedy=True), run)):
             warnings.append(f"When frozen, it still changes {changed}. Does it go on learning?")
     except InputError as error:
         warnings.append(f"It can train, but `evaluate`, `show` and `load_agent` fail. {error}")
     facts = {
         "state": f"{sum(x[0].nbytes for x in run.state.values()):,} bytes per seed",
-        "settings": ", ".join(x for x in run.config.settings if x.startswith("agent.")) or "none",
+        "settings": ", ".join(x for x in run.config.settings if not x.startswith(("env.", "view.")))
+        or "none",
     }
     return Check(learner.name, facts, warnings)
 
@@ -117,21 +134,8 @@ def _checked(function: Callable[[Any], Any], argument: Any) -> tuple[Any, list[s
 
 def _walk(env: Environment) -> Outcome:
     """Arrays of walks by steps."""
-
-    def step(state: Any, key: jax.Array) -> tuple[Any, Outcome]:
-        for_action, for_step, for_reset = jax.random.split(key, 3)
-        action = jax.random.randint(for_action, (), 0, env.spec.actions, np.int32)
-        state, outcome = env.step(state, action, env.step_noise.sample(for_step))
-        over = outcome.terminated | outcome.truncated
-        return jax.lax.cond(over, lambda: reset(for_reset), lambda: state), outcome
-
-    def reset(key: jax.Array) -> Any:
-        return env.reset(env.reset_noise.sample(key))[0]
-
-    def walk(keys: jax.Array) -> Outcome:
-        return jax.lax.scan(step, reset(keys[0]), keys[1:])[1]
-
-    return jax.lax.map(walk, jax.random.split(jax.random.key(0), (WALKS, WALK + 1)))
+    keys = jax.random.split(jax.random.key(0), WALKS)
+    return jax.lax.map(lambda key: rollout(env, key, WALK).outcome, keys)
 
 
 def _rehearse(agent: Agent, walks: Outcome) -> Any:
@@ -146,14 +150,46 @@ def _rehearse(agent: Agent, walks: Outcome) -> Any:
     return jax.lax.scan(step, agent.init(keys[0])[1], (outcomes, keys))[0]
 
 
-def _played(loop: Loop, run: Run) -> dict[str, np.ndarray]:
+def _played(loop: Loop, run: Run) -> State:
     extent = Extent.resolve(
         {"seeds": run.config.seeds, "steps": 2 * TRIAL, "every": run.config.every}
     )
     runner = Runner([loop], extent, Placement.choose(host().platform))
     runner.absorb(Trials.of(run, 0))
     runner.compile().curves()
-    return runner.trials(0).state
+    return runner.state(0)
+
+
+def _require_steady(learner: Learner, world: World) -> None:
+    """A loop needs the same shapes and types after a step and after an option as before."""
+    groups = resolve(learner, world, "tuned", {})
+    loop = as_32_bit(learner.join(groups, world.build(groups)))
+
+    def around(seed: jax.Array) -> tuple[State, State]:
+        state, clock, sums = loop.init(seed), Clock(seed, seed), loop.zeros()
+        current = loop.reset(state.current, clock)
+        current = loop.begin_option(state.params, current, clock, due=current.option_over)
+        noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, current.offset, 1))
+        return state, loop.end_option(state, loop.step(loop.store(current), (), noise)[0], sums)[0]
+
+    with explained(learner.name):
+        before, after = jax.eval_shape(around, np.uint32(0))
+    try:
+        chex.assert_trees_all_equal_shapes_and_dtypes(before, after)
+    except AssertionError as error:
+        raise InputError(f"{learner.name}'s state changes its shapes or types. {error}") from None
+
+
+def _traced_once(config: Config) -> bool:
+    """Whether two agents with the same settings share a compiled program."""
+    chex.clear_trace_counter()
+    init = jax.jit(chex.assert_max_traces(lambda loop: loop.init(np.uint32(0)), n=1))
+    try:
+        for _ in range(2):
+            init.trace(as_32_bit(loop_of(config)))
+    except AssertionError:
+        return False
+    return True
 
 
 def _sizes(spec: Spec, is_own: bool) -> dict[str, str]:
@@ -167,11 +203,18 @@ def _sizes(spec: Spec, is_own: bool) -> dict[str, str]:
     }
 
 
-def _changed(before: Mapping[str, Any], after: Mapping[str, np.ndarray]) -> str:
+def _changed(before: State, after: State) -> str:
     """The tables of the agent that differ in the first seed. Single numbers may be counters."""
-    ours = "live.work.observation", "live.work.steps"
-    names = [x for x in before if x.startswith(("memory", "live.work")) and not x.startswith(ours)]
-    tables = [x for x in names if after[x].ndim > 1 and after[x].dtype.kind == "f"] or names
-    first = {x: np.broadcast_to(before[x], after[x].shape)[0] for x in tables}
-    found = [x for x in tables if not np.allclose(first[x], after[x][0], rtol=1e-6, atol=0)]
-    return ", ".join(x.removeprefix("live.work.") for x in found)
+    old, new = (to_arrays(_learned(state)) for state in (before, after))
+    tables = [name for name, x in new.items() if x.ndim > 1 and x.dtype.kind == "f"] or new
+    return ", ".join(x for x in tables if not np.allclose(old[x][0], new[x][0], rtol=1e-6, atol=0))
+
+
+def _learned(state: State) -> dict[str, Any]:
+    """Where an agent keeps what it learns."""
+    carry = state.current.carry
+    if isinstance(carry, own_agent.Carry):
+        return {"state": carry.state}
+    if hasattr(carry, "attempt"):  # HASSLE, whose subpolicies may be a user's
+        return {"params": state.params, "subpolicies": getattr(carry.active, "state", None)}
+    return {"params": state.params, "carry": carry}

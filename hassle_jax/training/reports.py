@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from hassle_jax.common.results import Run
 from hassle_jax.plots.curve import plot
 from hassle_jax.plots.landscape import plot_settings, varied
+from hassle_jax.plots.metrics import plot_metrics
 from hassle_jax.plots.saving import PICTURES
-from hassle_jax.store.files import FIGURE, SETTINGS_FIGURE, SUMMARY
+from hassle_jax.store.files import FIGURE, METRICS_FIGURE, SETTINGS_FIGURE, SUMMARY
 from hassle_jax.store.outputs import producing
 
 if TYPE_CHECKING:
@@ -27,10 +28,11 @@ def complete(runs: Sequence[Run], folder: Path) -> None:
 
 def write(runs: Sequence[Run], table: "pd.DataFrame | None", out: Path) -> list[Path]:
     """`out` is a folder, or the file of the curves, after which the others are then named."""
-    curves, settings, summary = (out / name for name in (FIGURE, SETTINGS_FIGURE, SUMMARY))
+    names = FIGURE, SETTINGS_FIGURE, METRICS_FIGURE, SUMMARY
+    curves, settings, metrics, summary = (out / name for name in names)
     if out.suffix.lower() in PICTURES and not out.is_dir():
-        curves, settings = out, out.with_stem(f"{out.stem}-settings")
-        summary = out.with_name(f"{out.stem}-{SUMMARY}")
+        curves, summary = out, out.with_name(f"{out.stem}-{SUMMARY}")
+        settings, metrics = (out.with_stem(f"{out.stem}-{x.stem}") for x in (settings, metrics))
     curves.parent.mkdir(parents=True, exist_ok=True)
     written = []
     if table is not None:
@@ -38,7 +40,9 @@ def write(runs: Sequence[Run], table: "pd.DataFrame | None", out: Path) -> list[
             table.map(_inert).to_csv(draft, index=False, lineterminator="\n")
         written.append(summary)
     # The curves come last, so that they mark a folder as complete.
-    for draw, path in [(plot_settings, settings)] * bool(varied(runs)) + [(plot, curves)]:
+    figures = [(plot_settings, settings)] * bool(varied(runs))
+    figures += [(plot_metrics, metrics)] * any(run.metrics for run in runs)
+    for draw, path in [*figures, (plot, curves)]:
         draw(runs, path)
         written.append(path)
     return written

@@ -21,11 +21,13 @@ from hassle_jax.common.config import Config
 from hassle_jax.common.progress import progress_bar, say
 from hassle_jax.common.provenance import short_hash
 from hassle_jax.common.results import Effort, Facts, Run
+from hassle_jax.common.trials import Trials
+from hassle_jax.learning.perception import hlo_counts
 from hassle_jax.registry.configs import groups_of, loop_of, world_of
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.processes import Processes
 from hassle_jax.run.runner import Runner
-from hassle_jax.run.trials import Trials
+from hassle_jax.run.states import diverged
 from hassle_jax.store import checkpoints, files, finished, folder
 from hassle_jax.store.sharing import patiently
 from hassle_jax.training import signals
@@ -254,9 +256,20 @@ class Training:
         )
         runs = []
         for index, (config, known) in enumerate(zip(self.configs, self.known, strict=True)):
-            own = runner.trials(index)
-            facts = Facts(**dict(effort), **known._asdict(), diverged_seeds=own.diverged_seeds)
-            runs.append(Run(config, facts, *own.curves(extent), own.state, path))
+            own, state, names = (
+                runner.trials(index),
+                runner.state(index),
+                runner.program(index).metrics,
+            )
+            hlos = hlo_counts(state.current.carry)
+            facts = Facts(
+                **dict(effort),
+                **known._asdict(),
+                diverged_seeds=own.seed[diverged(state)].tolist(),
+                median_hlos=None if hlos is None else int(np.sort(hlos)[extent.seeds // 2]),
+                metric_names=list(names),
+            )
+            runs.append(Run(config, facts, *own.curves(extent, names), own.state, path))
         return runs
 
     def _say(self, news: str, always: bool = False) -> None:

@@ -100,11 +100,11 @@ def test_equation_5(seen, step):
     )
     now = attempt(1, 2, seen)
     low = subpolicies.LinearSubpolicies(LEVEL, Inputs(np.ones(2), 0), 0.5, 0, 0, shape=(2, 4, 2))
-    active = low.check_out(bank, Linear.build(bank.sensor[0], jnp.float32([1, 2])), now)
+    active = low.load(bank, Linear.build(bank.sensor[0], jnp.float32([1, 2])), now)
     np.testing.assert_allclose(active.outputs, [0.6, 2], rtol=1e-6)
 
     taken = subpolicies.Step(np.int32(0), Observation(jnp.float32([2, 0.5]), None, 0), 0, NO, NO)
-    after = low.check_in(bank, low.learn(active, now, taken), now)
+    after = low.save(bank, low.learn(active, now, taken), now)
     assert changes(bank.sensor, after.sensor) == {(1, 0, 0): 0.1 + step, (1, 0, 1): 0.1 + 2 * step}
     assert changes(bank.start, after.start) == {(1, 1, 0): 0.1 + step / 4}
     assert changes(bank.subgoal, after.subgoal) == {(1, 2, 0): 0.2 + step / 4}

@@ -5,7 +5,7 @@ import pytest
 
 from envs_jax.interface import Observation, Outcome
 from hassle_jax.hassle.agent import Hassle
-from hassle_jax.hassle.settings import PRESETS
+from hassle_jax.hassle.presets import PRESETS
 from hassle_jax.learning import aravq
 from helpers import assert_rate, draws, office
 

@@ -13,7 +13,7 @@ from envs_jax.noise import Sampler
 from envs_jax.office import parse_map
 from hassle_jax.analysis.statistics import over_optimum
 from hassle_jax.hassle.agent import Hassle
-from hassle_jax.hassle.settings import PRESETS
+from hassle_jax.hassle.presets import PRESETS
 from hassle_jax.run.loop import Loop
 from hassle_jax.trained.behaviour import Behaviour
 from helpers import assert_same_curves, compiled

@@ -8,12 +8,12 @@ import pytest
 
 import hassle_jax
 from envs_jax.office import parse_map
+from hassle_jax.common.trials import Trials
 from hassle_jax.registry.configs import loop_of
 from hassle_jax.run import nested
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import trial_bytes
-from hassle_jax.run.trials import Trials
 from helpers import assert_same_curves, assert_same_run, compiled
 
 

@@ -12,6 +12,7 @@ from envs_jax._config.settings import STATIC, Fraction, NonNegative, Positive, S
 from envs_jax._xla.arrays import largest, read, smallest
 from envs_jax.noise import NO_NOISE, Sampler, uniform
 from envs_jax.sensing.diagnosis import STOP, View
+from hassle_jax.common.agent import Metrics
 from hassle_jax.learning.layers import apply
 
 SMOOTHING = 1e-3  # KL is infinite where a centre has no mass
@@ -120,7 +121,9 @@ class Sarsa(NamedTuple):
     def act(self, carry: Carry, noise: Array) -> Array:
         return carry.action
 
-    def learn(self, carry: Carry, action: Array, outcome: Any, noise: Array) -> tuple[Carry, Array]:
+    def learn(
+        self, carry: Carry, action: Array, outcome: Any, noise: Array
+    ) -> tuple[Carry, Array, Metrics]:
         s, new = self.settings, self._choose(carry._replace(view=outcome.observation, noise=noise))
         delta = jnp.where(
             action == STOP, 0, (outcome.reward - new.cost + carry.cost) / self.basis.unit
@@ -136,13 +139,13 @@ class Sarsa(NamedTuple):
         weights = jax.tree.map(
             lambda x, z, a: x + a * carry.left * delta * z, carry.weights, trace, rates
         )
-        return new._replace(weights=weights, trace=trace), jnp.bool(False)
+        return new._replace(weights=weights, trace=trace), jnp.bool(False), {}
 
     def store(self, carry: Carry) -> Carry:
         return carry
 
-    def end_option(self, params: None, carry: Carry, ended: Array) -> None:
-        return None
+    def end_option(self, params: None, carry: Carry, ended: Array) -> tuple[None, Metrics]:
+        return None, {}
 
     def _choose(self, carry: Carry) -> Carry:
         view, noise = carry.view, carry.noise

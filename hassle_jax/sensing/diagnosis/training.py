@@ -62,9 +62,8 @@ def train(
     progress: bool = False,
 ) -> list[Policy]:
     bases = [_basis(problem, settings, seed) for problem in problems]
-    loops = [
-        Loop._make([Clinic(x), Sarsa(settings, b)]) for x, b in zip(problems, bases, strict=True)
-    ]
+    pairs: Any = [(Clinic(x), Sarsa(settings, b)) for x, b in zip(problems, bases, strict=True)]
+    loops = [Loop(*pair) for pair in pairs]
     extent = Extent.resolve(
         {"seeds": 1, "first_seed": seed, "steps": settings.steps, "every": settings.steps}
     )
@@ -79,8 +78,8 @@ def train(
     ) as bar:
         for steps in runner.work():
             bar.update(steps)
-    states = [runner.trials(i).state for i in range(len(loops))]
-    weights = [Weights(*(x[f"live.work.weights.{k}"][0] for k in Weights._fields)) for x in states]
+    carries = (runner.state(i).current.carry for i in range(len(loops)))
+    weights = [jax.tree.map(itemgetter(0), carry.weights) for carry in carries]
     if any(map(_diverged, problems, bases, weights)):
         raise InputError(
             "The method rbf diverged: its weights grew without bound. Lower rbf.alpha (now "

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hassle_jax.common.curves import Curves
+from hassle_jax.common.curves import MEASURES, Curves
 from hassle_jax.common.extent import Extent
 from hassle_jax.common.results import Run
-from hassle_jax.run.loop import Sums
 
 
 class Trials(NamedTuple):
@@ -23,9 +22,11 @@ class Trials(NamedTuple):
     state: dict[str, np.ndarray]  # by dotted path
 
     @staticmethod
-    def blank(runs: Sequence[int], extent: Extent, state: Mapping[str, Any]) -> "Trials":
+    def blank(
+        runs: Sequence[int], extent: Extent, state: Mapping[str, Any], metrics: int = 0
+    ) -> "Trials":
         """Every seed of each run in turn. `state` gives one trial's shapes and types."""
-        n, fields = len(runs) * extent.seeds, len(Sums._fields)
+        n, fields = len(runs) * extent.seeds, len(MEASURES) + 2 * metrics
         return Trials(
             run=np.repeat(runs, extent.seeds),
             seed=np.tile(extent.seed_range, len(runs)),
@@ -62,30 +63,12 @@ class Trials(NamedTuple):
         for name, table in self.state.items():
             table[rows] = part.state[name]
 
-    def curves(self, extent: Extent) -> tuple[Curves, Curves | None]:
+    def curves(self, extent: Extent, metrics: Sequence[str] = ()) -> tuple[Curves, Curves | None]:
         """Those of learning, and those of evaluation if there was any."""
-        learning, evaluation = spans(extent)
+        learning, evaluation = extent.spans
         return (
-            Curves.from_totals(self.seed, *learning, self.totals),
-            Curves.from_totals(self.seed, *evaluation, self.evaluations)
+            Curves.from_totals(self.seed, *learning, self.totals, metrics),
+            Curves.from_totals(self.seed, *evaluation, self.evaluations, metrics)
             if extent.eval_every
             else None,
         )
-
-    @property
-    def diverged_seeds(self) -> list[int]:
-        """Seeds whose agent is no longer finite. Updates add to values, so a NaN never heals."""
-        tables = [x for name, x in self.state.items() if not name.startswith("live.world")]
-        finite = [np.isfinite(x).all(axis=tuple(range(1, x.ndim))) for x in tables]
-        return self.seed[~np.all(finite, axis=0)].tolist()
-
-
-def spans(extent: Extent) -> list[tuple[np.ndarray, np.ndarray]]:
-    """`Curves.step` and `Curves.span` for learning, and for evaluation."""
-    stops, tests = extent.stops, extent.eval_stops
-    return [(stops, np.diff(stops, prepend=0)), (tests, np.full(len(tests), extent.eval_steps))]
-
-
-def layout_of(state: Mapping[str, Any]) -> frozenset[tuple[str, tuple[int, ...], Any]]:
-    """What two batches of states must share to be joined."""
-    return frozenset((name, x.shape[1:], x.dtype) for name, x in state.items())
