@@ -21,7 +21,9 @@ def train(map_file):
     """Short runs on a small map. They share one compilation."""
 
     def train(settings=None, **options):
+        # None takes a setting out again.
         settings = {"agent.delta": 3} | (settings or {})
+        settings = {path: x for path, x in settings.items() if x is not None}
         defaults = {
             "schedule": "nested",
             "map": map_file,

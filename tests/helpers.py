@@ -68,8 +68,9 @@ def random_map(seed, side=9):
 def assert_same_curves(a, b, rows=slice(None)):
     """Curves `a` equal some rows of `b`, bit for bit."""
     np.testing.assert_array_equal(a.step, b.step)
-    for name in set(a._fields) - {"step", "span"}:
-        np.testing.assert_array_equal(getattr(a, name), getattr(b, name)[rows], err_msg=name)
+    b = b.take(rows)
+    np.testing.assert_array_equal(a.seed, b.seed)
+    np.testing.assert_equal(a.measures, b.measures)
 
 
 def assert_same_run(a, b):

@@ -165,7 +165,7 @@ class SlowHassle:
 
     def temperature(self, level):
         final, heat, span = (
-            self.s[f"agent.{level}.{k}"] for k in ("temperature", "heat", "cooling_steps")
+            self.s.get(f"agent.{level}.{k}", 1) for k in ("temperature", "heat", "cooling_steps")
         )
         return final * heat ** max(1 - self.t / span, 0)
 

@@ -1,4 +1,4 @@
-"""The learned metric, the wide codebook, confirmation, the search and the gauge of rewards."""
+"""The learned metric, the wide codebook, confirmation, the search and the scale of rewards."""
 
 import jax
 import jax.numpy as jnp
@@ -7,11 +7,12 @@ import pytest
 
 from envs_jax.noise import gumbel
 from hassle_jax.hassle_tuned import metric
+from hassle_jax.hassle_tuned.codebook import WideCodebook
+from hassle_jax.hassle_tuned.perception import Percept, PlacePerception
 from hassle_jax.hassle_tuned.rewards import RewardScale
 from hassle_jax.hassle_tuned.search import SearchSettings, Walk
 from hassle_jax.learning import aravq
 from hassle_jax.learning.attempt import Attempt
-from hassle_jax.learning.perception import Percept, confirmed
 from helpers import assert_rate, random_words
 
 
@@ -32,7 +33,7 @@ def test_both_codebooks_classify_alike(hlos):
     places = np.random.default_rng(hlos).uniform(0, 100, (500, 3)).astype(np.float32)
     (book, found), (wide, found_too) = (
         jax.lax.scan(lambda b, x: aravq.classify(b, x, 20.0, False), kind.init(hlos, 3), places)
-        for kind in (aravq.Codebook, aravq.WideCodebook)
+        for kind in (aravq.Codebook, WideCodebook)
     )
     assert book.size == wide.size == hlos
     np.testing.assert_array_equal(found, found_too)
@@ -44,24 +45,24 @@ def test_both_codebooks_classify_alike(hlos):
 )
 def test_only_the_subgoal_and_the_goal_are_believed_at_once(before, seen, believed):
     attempt = Attempt.begin(*jnp.int32([1, 2, 0]))
-    assert confirmed(jnp.int32(seen), Percept(None, None, sighted=before), attempt) == believed
+    perception = PlacePerception(None, 0.05, "on_change", place_size=1, confirms=True)
+    last = Percept(None, None, None, seen=before)
+    assert perception.believe(jnp.int32(seen), last, attempt) == believed
 
 
-@pytest.mark.parametrize(
-    ("on", "moved", "chance"), [(True, True, 0.8), (True, False, 1 / 3), (False, True, 0)]
-)
-def test_the_search_repeats_an_action_that_moved(on, moved, chance):
-    walk, settings = Walk(on, 0).after_step(2, moved), SearchSettings(momentum=np.log(8))
-    act = jax.vmap(lambda noise: walk.act(settings, jnp.float32([0, 9, 0]), 0.1, noise))
-    assert_rate(act(gumbel(random_words(20_000, 3))) == 2, chance)
+@pytest.mark.parametrize(("moved", "probability"), [(True, 0.8), (False, 1 / 3)])
+def test_the_search_repeats_an_action_that_moved(moved, probability):
+    walk, settings = Walk(True, 0).after_step(2, moved), SearchSettings(momentum=np.log(8))
+    act = jax.vmap(lambda noise: walk.act(settings, noise))
+    assert_rate(act(gumbel(random_words(20_000, 3))) == 2, probability)
 
 
-def gauged(before, reward, terminated=False):
-    gauge, _ = jax.lax.scan(
+def scaled(before, reward, terminated=False):
+    scale, _ = jax.lax.scan(
         lambda g, r: g.read(r, False, 0.9), RewardScale.init(), jnp.float32(before)
     )
-    gauge, surplus = gauge.read(reward, terminated, 0.9)
-    return float(surplus), bool(gauge.stands_out(surplus)), float(gauge.harm(surplus))
+    scale, surplus = scale.read(reward, terminated, 0.9)
+    return float(surplus), bool(scale.stands_out(surplus)), float(scale.penalty(surplus))
 
 
 @pytest.mark.parametrize(
@@ -79,4 +80,4 @@ def gauged(before, reward, terminated=False):
     ],
 )
 def test_surplus_goal_and_harm(before, reward, terminated, expected):
-    assert gauged(before, reward, terminated) == pytest.approx(expected, rel=1e-5)
+    assert scaled(before, reward, terminated) == pytest.approx(expected, rel=1e-5)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from envs_jax.interface import Observation
+from envs_jax.interface import Observation, Outcome
 from hassle_jax.hassle import subpolicies
 from hassle_jax.learning import capabilities, high_level
 from hassle_jax.learning.advantage import Level
@@ -57,8 +57,8 @@ def test_only_equation_2_after_a_time_out():
 
 
 def test_a_time_out_leaves_nothing_for_a_trace():
-    lesson = high_level.lesson(LEVEL, HIGH[1], 2.0, attempt(1, 3, seen=1), np.int32(4))
-    assert (lesson.reached, lesson.step, lesson.trace) == (-1, 0, 0)
+    update = high_level.advantage_update(LEVEL, HIGH[1], 2.0, attempt(1, 3, seen=1), np.int32(4))
+    assert (update.reached, update.step, update.trace) == (-1, 0, 0)
 
 
 def test_the_high_level_waits_for_the_end_of_the_attempt():
@@ -103,8 +103,10 @@ def test_equation_5(seen, step):
     active = low.load(bank, Linear.build(bank.sensor[0], jnp.float32([1, 2])), now)
     np.testing.assert_allclose(active.outputs, [0.6, 2], rtol=1e-6)
 
-    taken = subpolicies.Step(np.int32(0), Observation(jnp.float32([2, 0.5]), None, 0), 0, NO, NO)
-    after = low.save(bank, low.learn(active, now, taken), now)
+    outcome = Outcome(Observation(jnp.float32([2, 0.5]), None, 0), 0, NO, NO, NO)
+    trained, metrics = low.learn(active, now, subpolicies.Step(np.int32(0), outcome, seen == 2))
+    assert metrics["td_error"].value == pytest.approx(abs(step) / 0.1, abs=1e-6)
+    after = low.save(bank, trained, now)
     assert changes(bank.sensor, after.sensor) == {(1, 0, 0): 0.1 + step, (1, 0, 1): 0.1 + 2 * step}
     assert changes(bank.start, after.start) == {(1, 1, 0): 0.1 + step / 4}
     assert changes(bank.subgoal, after.subgoal) == {(1, 2, 0): 0.2 + step / 4}

@@ -7,11 +7,11 @@ import pytest
 
 from envs_jax.noise import gumbel
 from hassle_jax.hassle_tuned.graph import Graph, GraphSettings
+from hassle_jax.hassle_tuned.perception import Percept
 from hassle_jax.hassle_tuned.splitting import COARSE, FINE, SplitSettings
 from hassle_jax.learning.advantage import Level
 from hassle_jax.learning.aravq import Codebook
 from hassle_jax.learning.attempt import Attempt
-from hassle_jax.learning.perception import Percept
 from helpers import assert_rate, random_words
 
 choose, learn = jax.jit(Graph.choose), jax.jit(Graph.learn)
@@ -23,8 +23,8 @@ class Player:
     def __init__(self, alpha=1.0, temperature=1e-6, **settings):
         settings = {"neighbours": 3, "impatience": 0, "alpha_missed": 0.25} | settings
         level = Level(alpha=alpha, gamma=1, kappa=1, temperature=temperature)
-        split = SplitSettings(on=True, successes=3, failures=2, returns=6, goals=4)
-        self.graph = Graph(level, GraphSettings(on=True, **settings), split, 8, place_size=1)
+        split = SplitSettings(successes=3, failures=2, returns=6, goals=4)
+        self.graph = Graph(level, GraphSettings(**settings), split, 8, place_size=1)
         self.known, self.choice = self.graph.init(None)
 
     def choose(self, noise=None, place=0):
@@ -42,14 +42,14 @@ class Player:
             subgoals.append(int(self.choice.subgoal))
             attempt = Attempt.begin(self.hlo, self.choice.subgoal, jnp.int32(0), timed=True)
             self.hlo, self.last = hlo, attempt.after_step(hlo, reward * (hlo == 0), 0.5)
-            percept = Percept(Codebook(None, 8 + grown), hlo)
+            percept = Percept(Codebook(None, 8 + grown), hlo, None)
             self.known = learn(self.graph, self.known, self.choice, self.last, percept, ended)
         return subgoals
 
     def values(self, node, before=None, level=0, command=0):
-        chart = self.known.charts[level]
-        neighbours = chart.neighbours[node].tolist()
-        row = chart.values[node, 0 if before is None else 1 + neighbours.index(before), command]
+        graph = self.known.levels[level]
+        neighbours = graph.neighbours[node].tolist()
+        row = graph.values[node, 0 if before is None else 1 + neighbours.index(before), command]
         return {
             n: pytest.approx(x) for n, x in zip(neighbours, row.tolist(), strict=True) if n >= 0
         }
@@ -130,12 +130,12 @@ def test_only_misses_from_beyond_the_places_of_success_ask_for_a_split(place, sp
     for success in 10, 14, 11:
         player.episode(1, 0, place=success)
     player.episode(1, 1, place=place)
-    assert player.choose(place=place).radius == 1
+    assert player.choose(place=place).context.pending.radius == 1
     player.episode(1, 1, place=place)
-    assert player.choose(place=place).radius == (FINE if splits else 1)
-    assert player.choose(place=12).radius == 1
+    assert player.choose(place=place).context.pending.radius == (FINE if splits else 1)
+    assert player.choose(place=12).context.pending.radius == 1
     player.episode(1, 1, place=place, grown=1)  # the split was made, so the count starts anew
-    assert player.choose(place=place).radius == 1
+    assert player.choose(place=place).context.pending.radius == 1
 
 
 @pytest.mark.parametrize(("goals", "returns", "radius"), [(4, 6, COARSE), (3, 6, 1), (4, 5, 1)])
@@ -144,16 +144,16 @@ def test_going_in_circles_asks_for_a_split_once_the_goal_is_well_known(goals, re
     for _ in range(goals):
         player.episode(3, 0)
     player.episode(1, *[2, 1] * returns)
-    assert player.choose().radius == radius
+    assert player.choose().context.pending.radius == radius
     player.episode(1, 1, grown=int(radius < 1))
-    assert (player.choose().radius == 1) == (returns == 6)
+    assert (player.choose().context.pending.radius == 1) == (returns == 6)
 
 
-def test_a_third_level_commands_districts():
+def test_a_third_level_commands_clusters():
     player = Player(levels=3, district=2, params=False)
     for _ in range(4):
         subgoals = player.episode(1, 2, 3, 4, 0)
-    assert player.known.districts[0].of[:5].tolist() == [0, 1, 1, 3, 3]
+    assert player.known.clusters[0].of[:5].tolist() == [0, 1, 1, 3, 3]
     assert subgoals == [2, 3, 4, 0]
     # The second level is paid for reaching the next district, and never sees the reward of 8.
     assert [player.values(x) for x in (1, 2, 3, 4)] == [{2: 0.25}, {3: 0.5}, {4: 0.25}, {0: 0.5}]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from envs_jax.interface import Observation, Outcome
-from hassle_jax.hassle.agent import Hassle
 from hassle_jax.hassle.presets import PRESETS
 from hassle_jax.learning import aravq
 from helpers import assert_rate, draws, office
@@ -28,9 +27,7 @@ def test_the_goal_has_its_own_hlo_and_allocates_none():
 
 def perceived(mode, place, terminated=False):
     """What is seen, many times over, on a step from HLO 4 of four allocated ones."""
-    agent = Hassle.build(
-        PRESETS["paper"].model_copy(update={"hlo_noise_mode": mode}), office().spec
-    )
+    agent = PRESETS["paper"].model_copy(update={"hlo_noise_mode": mode}).build(office().spec)
     _, carry = agent.init(jax.random.key(0))
     for distance in 100, 200, 300, 400:
         carry = agent.begin_episode(

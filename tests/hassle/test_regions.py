@@ -15,7 +15,7 @@ from hassle_jax.trained.behaviour import Behaviour
 from helpers import assert_same_curves
 
 SERPENT = parse_map("\n".join(["." * 12, "#" * 11 + ".", "." * 12, "." + "#" * 11, "." * 11 + "G"]))
-POSITION = {"env.senses": "position", "agent.regions.radius": 5}
+POSITION = {"env.senses": "position", "agent.regions.radius": 5, "agent.delta": None}
 
 
 @jax.jit

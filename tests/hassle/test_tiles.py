@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from envs_jax._config.errors import InputError
-from envs_jax.interface import Observation, Spec
-from hassle_jax.hassle.subpolicies import Step
-from hassle_jax.hassle_tuned.tiles import BLOCK, Tiled, TileSettings
+from envs_jax.interface import Observation, Outcome, Spec
+from hassle_jax.hassle_tuned.tiles import BLOCK, Step, Tiled, TileSettings
 from hassle_jax.learning.advantage import Level
 from hassle_jax.learning.attempt import Attempt
 
@@ -21,15 +20,21 @@ class Player:
     def __init__(self, alpha=1.0, gamma=1.0, kappa=1.0, **settings):
         level = Level(alpha=alpha, gamma=gamma, kappa=kappa, temperature=1)
         settings = {"bits": 16, "miss_cost": 10, "share": 1, "lookahead": 0} | settings
-        self.low = Tiled.build(level, TileSettings(on=True, **settings), SPEC)
+        self.low = Tiled.build(level, TileSettings(**settings), SPEC)
         _, self.active = self.low.init(None)
-        self.learn = jax.jit(lambda low, *x: low.store(low.learn(*x)))
+        self.learn = jax.jit(lambda low, *x: low.store(low.learn(*x)[0]))
 
-    def attempt(self, start, subgoal, places, seen, action=0, harm=0.0, searching=False):
+    def attempt(self, start, subgoal, places, seen, action=0, penalty=0.0, searching=False):
         self.active = self.low.observe(self.active, seeing(places[0]))
         for i, place in enumerate(places[1:], 2):
             last = i == len(places)
-            step = Step(jnp.int32(action), seeing(place), harm, jnp.bool(searching), last)
+            step = Step(
+                jnp.int32(action),
+                Outcome(seeing(place), *[None] * 4),
+                penalty,
+                jnp.bool(searching),
+                last,
+            )
             now = command(start, subgoal)._replace(seen=jnp.int32(seen if last else start))
             self.active = self.learn(self.low, self.active, now, step)
 
@@ -50,13 +55,13 @@ def seeing(place):
 
 
 @pytest.mark.parametrize(
-    ("seen", "harm", "step"),
+    ("seen", "penalty", "step"),
     [(1, 0, -0.4), (2, 0, -0.4), (3, 0, -4.0), (1, 0.5, -2.4)],  # 0.2 * (-cost + 0.9 * next) / 0.5
     ids=["under way", "reached", "missed", "harmed"],
 )
-def test_equation_5(seen, harm, step):
+def test_equation_5(seen, penalty, step):
     player = Player(alpha=0.2, gamma=0.9, kappa=0.5, share=0.25, hindsight=False)
-    player.attempt(1, 2, [(5, 6), (7, 8)], seen, action=1, harm=float(harm))
+    player.attempt(1, 2, [(5, 6), (7, 8)], seen, action=1, penalty=float(penalty))
     assert player.values(1, 2, (5, 6)) == [step / 4, step]
     assert player.values(1, 2, (5, 0)) == [step / 8, step / 2]
     for other in (1, 2, (6, 5)), (1, 3, (5, 6)), (3, 2, (5, 6)):

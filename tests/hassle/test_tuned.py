@@ -12,8 +12,7 @@ from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import Sampler
 from envs_jax.office import parse_map
 from hassle_jax.analysis.statistics import over_optimum
-from hassle_jax.hassle.agent import Hassle
-from hassle_jax.hassle.presets import PRESETS
+from hassle_jax.hassle_tuned.settings import TUNED
 from hassle_jax.run.loop import Loop
 from hassle_jax.trained.behaviour import Behaviour
 from helpers import assert_same_curves, compiled
@@ -95,7 +94,7 @@ class Lanes(NamedTuple):
 def test_penalties_are_avoided_and_bonuses_taken_on_the_way():
     rewards = np.zeros((2, 60), np.float32)
     rewards[0, 10], rewards[1, 25], rewards[1, 45] = -2, -2, 3
-    loop = Loop(Lanes(rewards), Hassle.build(PRESETS["tuned"], Lanes.spec))
+    loop = Loop(Lanes(rewards), TUNED.build(Lanes.spec))
     curves = compiled(loop, seeds=6, steps=120_000, every=20_000).curves()
     # The best lap earns 7 in 64 steps. A straight one earns 2 or 5.
     assert np.median(curves.reward[:, -1] / curves.goals[:, -1]) > 6.8
@@ -105,18 +104,3 @@ def test_penalties_are_avoided_and_bonuses_taken_on_the_way():
 def test_both_schedules_take_the_same_steps_with_three_levels(train):
     options = {"settings": {"agent.graph.levels": 3}, "steps": 4000}
     assert_same_curves(train(**options).curves, train(schedule="lockstep", **options).curves)
-
-
-@pytest.mark.parametrize(
-    ("agent", "changes", "message"),
-    [
-        ("hassle", {"agent.search.on": False}, "agent.graph.on needs agent.search.on"),
-        ("hassle", {"agent.graph.on": False}, "agent.split.on needs agent.graph.on"),
-        ("hassle", {"agent.hlos": 1}, "0, or at least 2"),
-        ("hassle-lstm", {"agent.graph.on": True}, "Use the agent hassle"),
-        ("hassle-lstm", {"agent.graph.levels": 3}, "levels above 2 needs agent.graph.on"),
-    ],
-)
-def test_parts_that_do_not_go_together_are_refused(train, agent, changes, message):
-    with pytest.raises(hassle_jax.InputError, match=message):
-        train(changes, agent=agent)

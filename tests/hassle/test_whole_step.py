@@ -36,7 +36,7 @@ def full_weights(sensor, start, subgoal, command_gain):
         ("lockstep", "fitted", TWO_ROOMS, {}),
         ("nested", "paper", TWO_ROOMS, {"agent.hlo_noise_mode": "every_step", "agent.hlos": 4}),
         ("nested", "paper", TWO_ROOMS, {"agent.hlo_noise_mode": "until_change"} | RAYS),
-        ("nested", "paper", LABELLED, {}),
+        ("nested", "paper", LABELLED, {"agent.delta": None}),
     ],
     ids=["paper", "fitted", "lockstep", "every step", "until change, rays", "labels"],
 )
