@@ -61,6 +61,25 @@ def train(agent: str, seeds: int, steps: int, **placement) -> dict:
     return {"rate": rate, "compile_seconds": runner.compile_seconds}
 
 
+def pure(agent: str, path: str, **options) -> dict:
+    """`train`; `make_train` over seeds, and over a setting too; and `train` with metrics."""
+    seeds, steps = jnp.arange(4), 1_000_000
+    train = hassle_jax.make_train(agent, steps=steps, **options)
+    values = train.config.settings[path] * jnp.array([0.9, 1.1])
+
+    def by_runner(metrics: bool) -> float:
+        sizes = {"seeds": len(seeds), "steps": steps, "cores": 1, "progress": False}
+        return hassle_jax.train(agent, metrics=metrics, **sizes, **options).facts.steps_per_second
+
+    def with_value(x):
+        return jax.vmap(lambda seed: train(seed, {path: x}))(seeds)
+
+    total = len(seeds) * steps
+    over_seeds = total / _seconds(jax.vmap(train), seeds)
+    over_both = len(values) * total / _seconds(jax.vmap(with_value), values)
+    return {"rates": [by_runner(False), over_seeds, over_both, by_runner(True)]}
+
+
 def sweep(dry: bool = False, **keys) -> dict:
     if dry:
         return {"train_seconds": hassle_jax.dry_run(keys).train_seconds}

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 from measuring import Unavailable, child, table
 
-LANES = 2**18
+SEEDS = 2**18
 H100 = """
 gpu_device_info {
   threads_per_block_limit: 1024  threads_per_warp: 32  threads_per_core_limit: 2048
@@ -35,7 +35,7 @@ def for_h100() -> str:
         ],
     }
     rows = [
-        f"{name} | {len(kernels)} | {sum(x[1] for x in kernels) / LANES:,.0f} "
+        f"{name} | {len(kernels)} | {sum(x[1] for x in kernels) / SEEDS:,.0f} "
         f"| {sum(x[2] for x in kernels):,.0f}"
         for name, kernels in parts.items()
     ]
@@ -67,16 +67,17 @@ def _compiled() -> str:
     import numpy as np
     from jax.experimental import topologies
 
+    from hassle_jax.registry.configs import loop_of
     from hassle_jax.run import lockstep, plan, programs
     from hassle_jax.search.files import SweepFile
     from hassle_jax.search.points import sweep_configs
 
     study = SweepFile(preset="paper")
-    loop = programs.as_32_bit(sweep_configs(study, study.extent())[0].build())
+    loop = programs.as_32_bit(loop_of(sweep_configs(study, study.extent())[0]))
     batch = lockstep.Loops(loop, jax.tree.map(lambda _: None, loop))
     (gpu,) = topologies.get_topology_desc("", "cuda", target_config=H100, topology="1x1x1").devices
     seeds = jax.ShapeDtypeStruct(
-        (LANES,), np.uint32, sharding=jax.sharding.SingleDeviceSharding(gpu)
+        (SEEDS,), np.uint32, sharding=jax.sharding.SingleDeviceSharding(gpu)
     )
     chunk = next(plan.chunks(1, 1, lockstep.SPAN, lockstep.SLOTS))
     state = jax.jit(lockstep.init).trace(batch, seeds).out_info

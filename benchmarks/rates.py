@@ -96,3 +96,23 @@ def sweeps() -> str:
         "Compilations | Steps/s | One setting | Ratio | Seconds of training | Dry run's estimate",
         ["{} | {:.1f}M | {:.1f}M | {:.2f} | {:.1f} | {:.1f}".format(*medians(one_round))],
     )
+
+
+def under_vmap() -> str:
+    def one_round(agent: str, options: dict) -> tuple[float, ...]:
+        runner, seeds, settings, measured = job("pure", 1, agent=agent, **options)["rates"]
+        return runner / 1e6, seeds / runner, settings / runner, measured / runner
+
+    cases = {
+        "`hassle` `paper`": ("hassle", {"preset": "paper", "path": "agent.low.alpha"}),
+        "`hassle` `tuned`": ("hassle", {"path": "agent.low.alpha"}),
+        "`hassle-lstm` `paper`": ("hassle-lstm", {"preset": "paper", "path": "agent.low.alpha"}),
+        "`mlp` `paper`": ("mlp", {"preset": "paper", "path": "agent.low.alpha"}),
+        "`q` on Taxi": ("q", {"env": "taxi", "path": "agent.alpha"}),
+        "`maxq` on Taxi": ("maxq", {"env": "taxi", "path": "agent.alpha"}),
+    }
+    form = "{} | {:.1f}M | {:.2f} | {:.2f} | {:.2f}"
+    return table(
+        "Agent | `train`, steps/s | `vmap` over seeds | Over seeds and a setting | With metrics",
+        [form.format(name, *medians(one_round, *case)) for name, case in cases.items()],
+    )

@@ -26,6 +26,7 @@ TABLES = {
     "per-core": rates.per_core,
     "peers": rates.peers,
     "seeds": rates.by_seeds,
+    "make-train": rates.under_vmap,
     "sweep": rates.sweeps,
     "commands": commands.whole_commands,
     "own": other_worlds.own,

@@ -188,11 +188,15 @@ def merge(folders: tuple[str, ...], out: str) -> None:
 @click.argument("agent", default="hassle")
 @click.option("--env", default="office", metavar="NAME", help=ENV)
 @click.option("--preset", default="tuned", metavar="NAME", help="The values to show.")
-def settings(agent: str, env: str, preset: str) -> None:
-    """List every setting of AGENT and of the environment."""
+@set_option
+def settings(agent: str, env: str, preset: str, settings: dict[str, str]) -> None:
+    """List the settings of AGENT and of the environment that are in force.
+
+    With --set, those in force after that change.
+    """
     from hassle_jax.registry.configs import list_settings
 
-    for path, value, description in list_settings(agent, preset, {}, env):
+    for path, value, description in list_settings(agent, preset, settings, env):
         click.echo(f"{path:<32} {value!s:<10} {description}".rstrip())
 
 

@@ -75,6 +75,8 @@ def test_the_tutorial(follow):
         ("maps office", "jax"),
         ("own-environment own-agent", "gymnax"),
         ("trained-agents", "jax"),
+        ("own-parts", "jax"),
+        ("make-train", "jax"),
         ("other-libraries", "rejax"),
         ("sweeps", "jax"),
         ("maxq", "jax"),
