@@ -20,16 +20,16 @@ from envs_jax.office.maps import Goal
 from envs_jax.office.render import Painter
 
 ACTIONS = 3
-LABEL, REWARD = 5, 6  # in a row, after the state and the two flags
+LABEL, REWARD = 5, 6  # columns of `_row`, after the state, `terminated` and `truncated`
 DEPTH = 4  # steps that one compiled call looks ahead
-FIRST, TREE = range(2)  # the compiled functions
+FIRST, TREE = range(2)  # indices of the compiled functions
 
 
 class OfficeEnv(gymnasium.Env):
     """The observation is the office's `features`. `info["senses"]` is its whole `Observation`.
 
-    A call into JAX costs as much as hundreds of steps. So one call takes every sequence of the next
-    few actions, under the same noise, and `step` only walks down that tree.
+    A call into JAX costs as much as hundreds of steps. So one call simulates every sequence of the
+    next few actions, all with the same noise, and `step` looks its result up in that tree.
     """
 
     metadata: ClassVar = {"render_modes": ["rgb_array", "ansi"], "render_fps": 15}  # type: ignore[misc, unused-ignore]
@@ -53,7 +53,7 @@ class OfficeEnv(gymnasium.Env):
         self._parts = slice(*ends[:2]), slice(*ends[1:]), slice(ends[2], None)
         self._words = env.reset_noise.words, DEPTH * env.step_noise.words
         self._compiled = Hosted(partial(_first, env), partial(_tree_at_once, env))
-        self._whole: list[int] = []
+        self._integers: list[int] = []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -64,32 +64,32 @@ class OfficeEnv(gymnasium.Env):
         return self._arrive(0)[:2]
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        if not self._whole:
+        if not self._integers:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
         if action not in range(ACTIONS):
             raise gymnasium.error.InvalidAction(f"The actions are 0, 1 and 2, and not {action!r}.")
         if self._depth == DEPTH:
             numbers = self._draw(3 + self._words[1])
-            numbers[:3] = self._whole[:3]
+            numbers[:3] = self._integers[:3]
             self._rows = self._compiled.call(TREE, numbers)
             self._node = self._depth = 0
         self._node, self._depth = ACTIONS * self._node + int(action) + 1, self._depth + 1
         observation, info, reward = self._arrive(self._node)
-        return observation, reward, bool(self._whole[3]), bool(self._whole[4]), info
+        return observation, reward, bool(self._integers[3]), bool(self._integers[4]), info
 
     def render(self) -> Any:
         if self.painter is None:
             return None
         draw = self.painter.text if self.render_mode == "ansi" else self.painter.image
-        row, column = self.layout.position[self._whole[0]]
-        return draw(row, column, self._whole[1])
+        row, column = self.layout.position[self._integers[0]]
+        return draw(row, column, self._integers[1])
 
     def close(self) -> None:
         self._compiled.close()
 
     def _arrive(self, node: int) -> tuple[np.ndarray, dict[str, Any], float]:
         row, (features, place, tiles) = self._rows[node].copy(), self._parts
-        self._whole, reals = row[:LABEL].tolist(), row.view(np.float32)
+        self._integers, reals = row[:LABEL].tolist(), row.view(np.float32)
         senses = Observation._make((reals[features], reals[place], row[LABEL], row[tiles]))
         return reals[features].copy(), {"senses": senses}, reals.item(REWARD)
 
@@ -108,7 +108,7 @@ def _tree_at_once(env: Office, numbers: Array) -> Array:
 
 
 def _tree(env: Office, numbers: Array) -> Array:
-    """From a state and random words, a row for each node, breadth first."""
+    """A row for each node of the tree, breadth first. `numbers` is a state, then random words."""
     noises = jax.vmap(env.step_noise.draw)(numbers[3:].reshape(DEPTH, -1))
     level = np.repeat(np.arange(DEPTH), ACTIONS ** np.arange(1, DEPTH + 1))
     blank = jax.eval_shape(_first, env, numbers[:4])
@@ -127,12 +127,12 @@ def _tree(env: Office, numbers: Array) -> Array:
 
 
 def _row(state: OfficeState, outcome: Outcome) -> Array:
-    """One array of integers, as each further result costs a transfer. Reals are there as bits."""
+    """Packs a step into one int32 array, as each output costs a transfer. Floats are bit-cast."""
     features, place, label, tiles = outcome.observation
     assert tiles is not None
     reals = jnp.concatenate([outcome.reward[None], features, place])
-    wholes = jnp.stack([*state, outcome.terminated, outcome.truncated, label])
-    return jnp.concatenate([wholes, lax.bitcast_convert_type(reals, jnp.int32), tiles])
+    integers = jnp.stack([*state, outcome.terminated, outcome.truncated, label])
+    return jnp.concatenate([integers, lax.bitcast_convert_type(reals, jnp.int32), tiles])
 
 
 gymnasium.register("HassleOffice-v0", f"{__name__}:OfficeEnv")

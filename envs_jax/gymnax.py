@@ -1,4 +1,4 @@
-"""The office for gymnax, of version 0.0.9 or 1, and so for rejax and the like."""
+"""The office as a gymnax environment (0.0.9 or 1.x), for libraries such as rejax."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from envs_jax.office.env import FEATURE_RANGE, OfficeState, settings_for
 from envs_jax.office.layout import GOAL_CELL
 from envs_jax.office.maps import Goal
 
-# Before version 1, `step_env` reports the time limit along with the end of the task.
+# Before version 1, the `done` of `step_env` also covers the time limit.
 LIMIT_IS_DONE = not hasattr(environment.Environment, "is_truncated")
 PAPER = OfficeSettings()
 TRACED = "slip", "sonar_noise", "bit_noise", "goal_reward", "step_reward"
@@ -39,7 +39,7 @@ class EnvParams(environment.EnvParams):
 
 
 class OfficeEnv(environment.Environment):
-    """The observation is the office's `features`. `info["goal"]` says that it was reached."""
+    """The observation is the office's `features`. `info["goal"]` is true on reaching the goal."""
 
     def __init__(self, office: Office) -> None:
         self.office = office
@@ -74,7 +74,7 @@ class OfficeEnv(environment.Environment):
         return spaces.Box(*FEATURE_RANGE, self.inputs(self.office.spec.blank()).shape, jnp.float32)
 
     def inputs(self, observation: Observation) -> Array:
-        """What a learner gets. Override it to add, for one, the place."""
+        """The observation that a learner gets. Override it to add other fields, such as `place`."""
         return observation.features
 
     def reset_env(self, key: Array, params: EnvParams) -> tuple[Array, EnvState]:
@@ -100,7 +100,7 @@ class OfficeEnv(environment.Environment):
         return self.is_terminated(state, params) | (late & LIMIT_IS_DONE)
 
     def discount(self, state: Any, params: Any) -> Array:
-        """As in `info`, the time limit does not end the task."""
+        """0 on termination and otherwise 1, even at the time limit, like `info["discount"]`."""
         return jnp.float32(1) - self.is_terminated(state, params)
 
     def _with(self, params: Any) -> Office:

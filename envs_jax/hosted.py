@@ -1,8 +1,8 @@
 """Small compiled functions that run on the CPU, and that still work after a fork.
 
 A forked process inherits JAX's state but not its threads, so its first call into JAX would hang.
-There the functions are handed to a fresh interpreter. Unlike `multiprocessing`'s spawn, that needs
-no guard in the user's script, and a daemon may start it.
+After a fork, the functions therefore run in a new Python process. Unlike `multiprocessing`'s spawn,
+this needs no `__main__` guard in the user's script, and also works from a daemon process.
 """
 
 import os
@@ -18,16 +18,16 @@ import numpy as np
 
 from envs_jax._xla.devices import host
 
-_forks = 0  # between the process that imported this module and the present one
+_forks = 0  # how many forks separate this process from the one that imported the module
 
 
 class Hosted:
-    """Each function takes one array, always of the same shape, and can be pickled."""
+    """Calls functions by index. Each must be picklable, and take one array of a fixed shape."""
 
     def __init__(self, *functions: Callable[[Any], Any]) -> None:
         self.functions = functions
         self._compiled = dict[int, Any]()
-        self._helpers = dict[int, subprocess.Popen[bytes]]()  # by the forks of their owner
+        self._helpers = dict[int, subprocess.Popen[bytes]]()  # keyed by their parent's `_forks`
 
     def call(self, number: int, argument: np.ndarray) -> np.ndarray:
         if _forks:
@@ -62,7 +62,7 @@ class Hosted:
 
 
 def serve() -> None:
-    """Answers calls until the process that makes them is gone."""
+    """Answers calls on standard input until the parent process exits."""
     with suppress(EOFError, BrokenPipeError):
         hosted = pickle.load(sys.stdin.buffer)
         while True:
@@ -76,7 +76,7 @@ def _start_helper() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"JAX_PLATFORMS": "cpu"},
-        start_new_session=True,  # Ctrl-C is for its owner
+        start_new_session=True,  # so that Ctrl-C reaches only the parent
     )
 
 

@@ -1,4 +1,4 @@
-"""What a learner may know of an environment."""
+"""The interface between environments and agents."""
 
 from typing import Any, NamedTuple, Protocol
 
@@ -9,17 +9,17 @@ from envs_jax.noise import Sampler
 
 
 class Spec(NamedTuple):
-    """An environment's sizes."""
+    """The sizes of an environment's actions and observations."""
 
     actions: int
-    feature_groups: dict[str, int]  # name and length of each stretch of `Observation.features`
+    feature_groups: dict[str, int]  # name and length of each slice of `Observation.features`
     place_size: int
     labels: int = 0  # the highest `Observation.label`
     tilings: int = 0  # the length of `Observation.tiles`
-    places: int = 0  # roughly how many there are; it only sizes tables
-    discrete: bool = False  # a place is exact, and made of whole numbers
-    states: int = 0  # if there are so few, `tiles[0]` is the state's number
-    inverse_distances: int = 0  # how many of the features, from the first, are 1/distance
+    places: int = 0  # roughly how many distinct places there are; used only to size tables
+    discrete: bool = False  # whether `Observation.place` holds integers without noise
+    states: int = 0  # the number of states if `tiles[0]` is the state's index, or else 0
+    inverse_distances: int = 0  # how many leading features are 1/distance
 
     def blank(self) -> "Observation":
         """An observation of zeros."""
@@ -29,10 +29,12 @@ class Spec(NamedTuple):
 
 
 class Observation(NamedTuple):
+    """One observation, in the forms that different parts of an agent need."""
+
     features: Array  # f32[features], the input to value functions
     place: Array  # f32[place_size], the input to state abstraction; a step changes it by about 1
     label: Array  # i32[], a region given by the world's designer, from 1; 0 if there is none
-    tiles: Array | None = None  # i32[tilings], the same senses as a few coarse, discrete views
+    tiles: Array | None = None  # i32[tilings], a tile coding: the active tile of each tiling
 
 
 class Outcome(NamedTuple):
@@ -41,12 +43,12 @@ class Outcome(NamedTuple):
     observation: Observation  # the true next observation, also at the end of an episode
     reward: Array  # f32[]
     terminated: Array  # bool[], the task is over
-    truncated: Array  # bool[], time ran out first
-    goal: Array  # bool[], a goal was reached; it is for the curves, and agents do not read it
+    truncated: Array  # bool[], the episode timed out before that
+    goal: Array  # bool[], a goal was reached; for learning curves only, so agents do not read it
 
 
 class Environment(Protocol):
-    """One instance of a world, as pure functions. It is a pytree, so its numbers can be traced."""
+    """A single environment, as pure functions. It is a pytree, so its settings can be traced."""
 
     @property
     def spec(self) -> Spec: ...

@@ -13,7 +13,7 @@ from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, below
 
 NORTH, EAST, SOUTH, WEST = range(4)
-# The start with the prize to the north, the same to the south, the corridor, and the junction.
+# Observations: the start with the cue "north", the start with "south", the corridor, the junction.
 VIEWS = np.array([[0, 1, 1], [1, 1, 0], [1, 0, 1], [0, 1, 0]], np.float32)
 PRIZE, PENALTY = 4.0, -0.1
 

@@ -1,4 +1,4 @@
-"""Worlds that are small enough to list: their tables, Taxi and the two rooms."""
+"""Tabular environments: finite MDPs in general, Taxi and the two rooms."""
 
 from envs_jax.finite.env import Finite
 from envs_jax.finite.mdp import Mdp

@@ -16,19 +16,23 @@ from envs_jax.noise import Sampler, uniform
 
 
 class FiniteState(NamedTuple):
-    number: Array  # i32[], with the hidden variables
-    steps: Array  # i32[], of this episode
+    number: Array  # i32[], the state's index, hidden variables included
+    steps: Array  # i32[], taken in this episode
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Finite:
-    """The place is the visible variables, the features one-hot codes, the tile their number."""
+    """Samples from an `Mdp`'s tables.
+
+    An observation has the visible variables as its `place`, their one-hot codes as its `features`,
+    and the index of their combination as its only tile.
+    """
 
     starts: Array | np.ndarray  # i32[starts]
-    start_edges: Array | np.ndarray  # f32[starts], the chance of all before each
-    edges: Array | np.ndarray  # f32[states, actions, outcomes], likewise
-    after: Array | np.ndarray  # i32[states, actions, outcomes], twice the state, and 1 if it ends
+    start_edges: Array | np.ndarray  # f32[starts], the total probability of the earlier starts
+    edges: Array | np.ndarray  # f32[states, actions, outcomes], the same for outcomes
+    after: Array | np.ndarray  # i32[states, actions, outcomes], 2 * next state + terminated
     reward: Array | np.ndarray  # f32[states, actions, outcomes]
     timeout: int
     visible: tuple[tuple[str, int], ...] = field(metadata={"static": True})
@@ -68,7 +72,7 @@ class Finite:
     def sense(self, number: Array) -> Observation:
         """The observation in the state of that number."""
         sizes, number = dict(self.visible), jnp.uint32(number) % self.spec.states
-        # One by one, as a division by a constant is cheap.
+        # Decode each variable separately, because dividing by a constant is cheap.
         values = [number // int(x) % n for x, n in zip(strides(sizes), sizes.values(), strict=True)]
         codes = [
             jnp.arange(n, dtype=jnp.uint32) == x
@@ -80,5 +84,7 @@ class Finite:
         return Observation(features, place, jnp.int32(0), number.astype(jnp.int32)[None])
 
 
-def _edges(chances: np.ndarray) -> np.ndarray:
-    return np.where(chances > 0, chances.cumsum(axis=-1) - chances, 2).astype(np.float32)
+def _edges(probabilities: np.ndarray) -> np.ndarray:
+    """Where each outcome's share of [0, 1) begins. Impossible ones get 2, which no draw reaches."""
+    starts = probabilities.cumsum(axis=-1) - probabilities
+    return np.where(probabilities > 0, starts, 2).astype(np.float32)

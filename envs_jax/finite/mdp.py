@@ -21,13 +21,13 @@ Rules = Callable[[Any, int], Iterable[tuple[float, Any, float, bool]]]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Mdp:
-    """Make one with `build`. It goes wherever an `env` does."""
+    """A finite Markov decision process. Make one with `build`, and pass it as `env`."""
 
     name: str
     variables: Variables
     visible: Variables  # those that an agent sees: the last ones
-    start: np.ndarray  # f64[states], chances
-    chance: np.ndarray  # f64[states, actions, outcomes]
+    start: np.ndarray  # f64[states], the probability of starting in each
+    chance: np.ndarray  # f64[states, actions, outcomes], each outcome's probability
     after: np.ndarray  # i32[states, actions, outcomes], the next state
     reward: np.ndarray  # f64[states, actions, outcomes]
     terminal: np.ndarray  # bool[states, actions, outcomes]
@@ -43,16 +43,16 @@ class Mdp:
         hidden: Sequence[str] = (),
         name: str = "Mdp",
     ) -> Self:
-        """Lists a world. Its functions get one state, as a named tuple of the variables.
+        """Builds the tables from functions of one state, which is a named tuple of the variables.
 
         Args:
-            variables: Each one's number of values, by name.
-            actions: Their number.
-            rules: From a state and an action to its outcomes, each of them
-                `(chance, next state, reward, terminated)`.
-            start: From a state to its weight as the first of an episode.
+            variables: Maps each state variable's name to its number of values.
+            actions: The number of actions.
+            rules: Takes a state and an action, and returns the possible outcomes, each as
+                `(probability, next state, reward, terminated)`.
+            start: Takes a state, and returns its relative probability of starting an episode.
             hidden: Variables that agents do not see. They must come first.
-            name: For labels and folders.
+            name: The name to use in labels and folder names.
         """
         count(variables)
         if not (isinstance(actions, Integral) and actions > 0):
@@ -83,7 +83,7 @@ class Mdp:
         return cls(name, dict(variables), visible, weights / weights.sum(), *tables)
 
     def reachable(self) -> np.ndarray:
-        """bool[states], those that an episode can be in before its end."""
+        """bool[states], the states that an episode can visit before it terminates."""
         reached = frontier = self.start > 0
         while frontier.any():
             found = np.zeros_like(reached)
@@ -103,7 +103,7 @@ class Mdp:
         )
 
     def optimal_return(self) -> float | None:
-        """Undiscounted, from a random start, for an agent that sees every variable."""
+        """The best undiscounted return from a random start, if every variable is observed."""
         values = self.optimal_values()
         return None if values is None else float(self.start @ values.max(axis=1))
 
@@ -117,14 +117,15 @@ def converge(
     sweeps: int = 1,
     floor: bool = False,
 ) -> np.ndarray | None:
-    """Value iteration. `backup` takes V to Q, in so many sweeps. None if Q does not settle.
+    """Value iteration. Returns Q, or None if it does not converge.
 
-    With `floor`, the values are known not to fall for ever, however steadily they do so at first.
+    `backup` maps V to Q, and each call counts as `sweeps` sweeps. Set `floor` if the values are
+    bounded below, so that a long steady fall is not mistaken for divergence.
     """
     drift, patience = np.inf, (len(values) + 1000) // sweeps  # longer than any path without a loop
     for sweep in range(1, MAX_SWEEPS):
         q = backup(values)
-        best = np.where(np.isneginf(best := q.max(axis=1)), 0, best)  # nothing to choose from
+        best = np.where(np.isneginf(best := q.max(axis=1)), 0, best)  # no action is available
         step, values = best - values, best
         change = np.abs(step).max()
         if change <= TOLERANCE * max(np.abs(values).max(), 1):
@@ -138,14 +139,14 @@ def converge(
 
 def _outcomes(rules: Rules, state: Any, action: int, number: dict[Any, int]) -> list[tuple]:
     merged: dict[tuple, float] = defaultdict(float)
-    for chance, after, reward, terminated in rules(state, action):
+    for probability, after, reward, terminated in rules(state, action):
         if tuple(after) not in number:
             raise InputError(f"Action {action} leads from {state} to {after}, which is no state.")
-        if chance:
-            merged[number[tuple(after)], reward, bool(terminated)] += chance
+        if probability:
+            merged[number[tuple(after)], reward, bool(terminated)] += probability
     if abs(sum(merged.values()) - 1) > 1e-6 or min(merged.values()) < 0:
         raise InputError(
-            f"The chances of action {action} in {state} should be positive and add up to 1, but "
-            f"are {list(merged.values())}."
+            f"The probabilities of action {action} in {state} should be positive and add up to 1, "
+            f"but are {list(merged.values())}."
         )
-    return [(chance, *outcome) for outcome, chance in merged.items()]
+    return [(probability, *outcome) for outcome, probability in merged.items()]

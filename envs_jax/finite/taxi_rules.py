@@ -25,19 +25,19 @@ Result = tuple[float, Any, float, bool]
 
 class TaxiSettings(Settings):
     rules: Annotated[Literal["paper", "gymnasium"], STATIC] = Field(
-        "paper", description="gymnasium allows a drop at any landmark, and pays 1 more"
+        "paper", description="paper, or gymnasium for the rules of Gymnasium's Taxi-v4"
     )
     slip: Annotated[float, Field(ge=0, lt=1)] = Field(
-        0.0, description="chance that a move goes to one of the two sides"
+        0.0, description="probability that a move goes sideways"
     )
-    fickle: Fraction = Field(0.0, description="chance of a new destination after the first move")
+    fickle: Fraction = Field(0.0, description="probability that the passenger changes destination")
     fuel: Annotated[bool, STATIC] = Field(False, description="moves burn fuel, which can run out")
-    timeout: Count = Field(100_000, description="steps after which an episode is cut off")
+    timeout: Count = Field(100_000, description="steps after which an episode is truncated")
 
 
 def taxi(**settings: Any) -> Mdp:
-    """By default, the paper's plain rules. The keywords are the fields of `TaxiSettings`."""
-    return _listed(
+    """Taxi as an `Mdp`, by default the paper's. The keywords are the fields of `TaxiSettings`."""
+    return _build(
         override(
             {"env": TaxiSettings()}, {f"env.{k}": x for k, x in settings.items() if k != "timeout"}
         )["env"]
@@ -45,7 +45,7 @@ def taxi(**settings: Any) -> Mdp:
 
 
 @lru_cache(64)
-def _listed(s: TaxiSettings) -> Mdp:
+def _build(s: TaxiSettings) -> Mdp:
     # `unsure`: the passenger may still change their mind.
     hidden = {"unsure": 2} if s.fickle else {}
     rules, start = partial(_rules, s), partial(_starts, s)
@@ -55,7 +55,7 @@ def _listed(s: TaxiSettings) -> Mdp:
 
 
 def variables(fuel: bool) -> dict[str, int]:
-    """Those that an agent sees. Without fuel, states have Gymnasium's numbers."""
+    """The variables that an agent sees. Without fuel, states are numbered as in Gymnasium."""
     sizes = {"row": SIDE, "column": SIDE, "passenger": 5, "destination": 4}
     return sizes | {"fuel": FULL + 1} if fuel else sizes
 
@@ -72,15 +72,15 @@ def _rules(s: TaxiSettings, x: Any, action: int) -> Iterator[Result]:
     down, across = MOVES[action]
     blocked = _moved(x, down, across) == x
     slip = 0 if blocked and s.rules == "gymnasium" else s.slip
-    for chance, way in (
+    for p_move, way in (
         (1 - slip, (down, across)),
         (slip / 2, (across, down)),
         (slip / 2, (-across, -down)),
     ):
-        for whim, after in _whims(s, x, _moved(x, *way)):
+        for p_destination, after in _destinations(s, x, _moved(x, *way)):
             after = after._replace(fuel=max(x.fuel - 1, 0)) if s.fuel else after
             dry = s.fuel and after.fuel == 0
-            yield chance * whim, after, STEP + DRY * dry, dry
+            yield p_move * p_destination, after, STEP + DRY * dry, dry
 
 
 def _moved(x: Any, down: int, across: int) -> Any:
@@ -90,11 +90,12 @@ def _moved(x: Any, down: int, across: int) -> Any:
     return x._replace(row=row, column=column) if inside and not walled else x
 
 
-def _whims(s: TaxiSettings, before: Any, after: Any) -> list[tuple[float, Any]]:
+def _destinations(s: TaxiSettings, before: Any, after: Any) -> list[tuple[float, Any]]:
+    """A fickle passenger may change destination after the first move on board."""
     if not (s.fickle and before.unsure and before.passenger == ABOARD and after != before):
         return [(1, after)]
-    chances = [1 - s.fickle if x == after.destination else s.fickle / 3 for x in range(4)]
-    return [(p, after._replace(unsure=0, destination=x)) for x, p in enumerate(chances)]
+    weights = [1 - s.fickle if x == after.destination else s.fickle / 3 for x in range(4)]
+    return [(p, after._replace(unsure=0, destination=x)) for x, p in enumerate(weights)]
 
 
 def _serve(s: TaxiSettings, x: Any, action: int) -> tuple[Any, float, bool]:

@@ -9,7 +9,7 @@ import numpy as np
 from envs_jax._config.errors import InputError
 
 MAX_STATES = 1_000_000
-Variables = Mapping[str, int]  # each takes the values from 0 to one less; the last counts fastest
+Variables = Mapping[str, int]  # name to number of values; the last variable varies fastest
 
 
 def count(variables: Variables) -> int:
@@ -30,7 +30,7 @@ def columns(variables: Variables) -> dict[str, np.ndarray]:
 
 
 def strides(variables: Variables) -> np.ndarray:
-    """i32[variables], what one more of each adds to a state's number."""
+    """i32[variables], how much a state's number grows when that variable grows by 1."""
     return np.cumprod([1, *list(variables.values())[:0:-1]], dtype=np.int32)[::-1].copy()
 
 

@@ -1,4 +1,4 @@
-"""The office gridworld. Its exact figures are in `envs_jax.office.exact`."""
+"""The office gridworld. Its exact solution is in `envs_jax.office.exact`."""
 
 from envs_jax.office.env import Office, OfficeSettings
 from envs_jax.office.generator import generate

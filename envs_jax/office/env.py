@@ -32,27 +32,32 @@ class OfficeSettings(Settings):
     """The defaults are the paper's."""
 
     slip: Annotated[float, Field(ge=0, lt=1)] = Field(
-        0.01, description="chance that an action slips"
+        0.01, description="probability that an action slips"
     )
-    sonar_noise: NonNegative = Field(0.05, description="standard deviation of each distance")
-    bit_noise: Fraction = Field(0.01, description="chance that one door or goal bit is wrong")
-    goal_range: Count = Field(8, description="cells within which the goal is sensed")
+    sonar_noise: NonNegative = Field(
+        0.05, description="standard deviation of each distance's noise"
+    )
+    bit_noise: Fraction = Field(
+        0.01, description="probability that one door or goal bit is flipped"
+    )
+    goal_range: Count = Field(8, description="how many cells away the goal can be sensed")
     view: Annotated[View, STATIC] = Field(
-        "half-plane", description="what a door or goal bit sees: a half-plane, a sector or a ray"
+        "half-plane",
+        description="field of view of the door and goal bits: half-plane, sector or ray",
     )
     goal_reward: Real = Field(4.0, description="reward for the step onto the goal")
-    timeout: Count = Field(20_000, description="steps after which an episode is cut off")
+    timeout: Count = Field(20_000, description="steps after which an episode is truncated")
     step_reward: Real = Field(0.0, description="reward for every other step")
     continuing: Annotated[bool, STATIC] = Field(
-        False, description="there are no episodes: the goal carries the agent to a random start"
+        False, description="no episodes: reaching the goal moves the agent to a random start"
     )
     senses: Annotated[Literal["sonar", "position"], STATIC] = Field(
-        "sonar", description="position adds the row and column, and HLOs and subpolicies use those"
+        "sonar", description="sonar, or position to also observe the row and column"
     )
 
 
 def implied_settings(office: OfficeMap) -> dict[str, Any]:
-    """MovingAI maps have no doors, and most of their cells look alike to the sonar."""
+    """MovingAI maps default to positions, because the sonar cannot tell most cells apart."""
     return {"senses": "position"} if office.is_movingai else {}
 
 
@@ -163,7 +168,7 @@ class Office:
         )
 
     def _start(self, word: Array) -> Array:
-        """Anywhere but on the goal, facing any way."""
+        """A uniform start: any cell except the goal, with any heading."""
         return below(word, 4 * (len(self.ahead) - 1))
 
     def _move(self, state: OfficeState, action: Array, slip: Array) -> OfficeState:
@@ -177,7 +182,7 @@ class Office:
         )
 
     def _sense(self, state: OfficeState, noise: SensorNoise) -> Observation:
-        """Features run ahead, right, behind, left. The place runs north, east, south, west."""
+        """`features` is ordered ahead, right, behind, left; `place` north, east, south, west."""
         distance = read(self.distance, state.cell) + noise.sonar
         compass = (state.heading.astype(jnp.uint32) + jnp.arange(4, dtype=jnp.uint32)) % 4
         nearness = 1 / jnp.maximum(distance.at[compass].get(mode="promise_in_bounds"), NEAREST)
@@ -186,11 +191,11 @@ class Office:
         label = read(self.label, state.cell).astype(jnp.int32)
         if self.position is not None:
             place, scaled = jnp.split(read(self.position, state.cell), 2)
-            # Not the cell's number, which changes when the goal is moved.
+            # Use the row and column, because moving the goal renumbers the cells.
             row, column = place.astype(jnp.int32)
             tiles = (4 * (row * MAX_SIDE + column) + state.heading)[None]
             return Observation(join(*features, scaled), place, label, tiles)
-        # Each with the heading: the distance north, the distance east, and the door and goal bits.
+        # Three tiles, each combined with the heading: distance north, distance east, and the bits.
         views = join(jnp.round(distance[:2]).astype(jnp.int32), bits[None].astype(jnp.int32))
         return Observation(join(*features), distance, label, tiles=4 * views + state.heading)
 

@@ -1,4 +1,4 @@
-"""Exact figures of an office, from its transition matrices. State 4 * cell + heading."""
+"""Solves an office exactly from its transition matrices. A state's number is 4 * cell + heading."""
 
 from collections.abc import Callable, Iterable
 
@@ -12,7 +12,7 @@ from envs_jax.office.layout import Layout
 GOAL_STATES = 4  # the goal cell's four headings come first; they count as one state
 TOLERANCE = 1e-6  # on the Bellman residual, which bounds the optimum's relative error
 MAX_ROUNDS = 100
-SWEEPS = 30  # of value iteration between two solves; they are cheap, and save solves
+SWEEPS = 30  # of value iteration between policy evaluations; they are cheap, and save evaluations
 
 
 def count_states(layout: Layout) -> int:
@@ -37,7 +37,7 @@ def transitions(layout: Layout, slip: float) -> sparse.csr_array:
 def random_walk_success(
     layout: Layout, slip: float, timeout: int, track: Callable[[range], Iterable[int]] = iter
 ) -> float:
-    """The chance that uniformly random actions find the goal in time, from a random start.
+    """The probability that uniformly random actions find the goal in time, from a random start.
 
     It takes time in proportion to states times `timeout`. `track` can wrap a progress bar.
     """
@@ -75,9 +75,9 @@ def optimal_costs(layout: Layout, slip: float) -> np.ndarray:
 
 
 def _evaluate(policy: sparse.csr_array, guess: np.ndarray) -> np.ndarray:
-    """Solves steps = 1 + policy @ steps, where the goal's states take none."""
-    # Nearest to the goal first, the system is triangular but for slips. So an incomplete
-    # factorisation is nearly exact, and memory stays linear, which a full one's would not.
+    """Solves steps = 1 + policy @ steps, with 0 steps in the goal's states."""
+    # With states sorted by distance to the goal, the system is triangular except for slips. An
+    # incomplete LU factorisation is then nearly exact, and unlike a full one needs linear memory.
     order = GOAL_STATES + np.argsort(guess[GOAL_STATES:], kind="stable")
     system = (sparse.eye_array(len(order), format="csr") - policy[order][:, order]).tocsc()
     factors = linalg.spilu(system, 1e-4, 5, "basic,area", "NATURAL", 0, relax=1, panel_size=1)

@@ -28,7 +28,7 @@ def lay_out(office: OfficeMap) -> Layout:
     is_open = (grid == FLOOR) | (grid == GOAL)
     _check_doors(office, grid, is_open)
     position = np.concatenate([np.argwhere(grid == GOAL), np.argwhere(grid == FLOOR)])
-    part = _components(_landings(grid, position), True)  # every step can be taken back
+    part = _components(_landings(grid, position), True)  # moves are reversible
     position = position[part == part[GOAL_CELL]]
     if len(position) == 1:
         problem = "no floor leads to this goal. Open a way to it, or choose another with --goal."
@@ -38,13 +38,13 @@ def lay_out(office: OfficeMap) -> Layout:
         position=(position - 1).astype(np.int32),
         ahead=_landings(grid, position),
         distance=distance.astype(np.int32),
-        door=_look(grid, position, distance) == DOOR,
+        door=_entry_at(grid, position, distance) == DOOR,
         label=office.labels[*(position - 1).T],
     )
 
 
 def fields(layout: Layout, kinds: np.ndarray) -> np.ndarray:
-    """Numbers the areas of one kind that hang together without a door. The goal's is 0."""
+    """Numbers the connected areas of equal `kinds`. Doors separate areas. The goal's area is 0."""
     linked = (layout.distance > 1) & (kinds[layout.ahead] == kinds[:, None])
     return _components(layout.ahead, linked)
 
@@ -61,8 +61,8 @@ def look_alike_cells(layout: Layout) -> int:
     return int(counts[counts > 1].sum())
 
 
-def _look(table: np.ndarray, position: np.ndarray, reach: np.ndarray | int) -> np.ndarray:
-    """[cells, 4], what `table` holds that far away in each direction."""
+def _entry_at(table: np.ndarray, position: np.ndarray, reach: np.ndarray | int) -> np.ndarray:
+    """[cells, 4], the entry of `table` that is `reach` cells away in each direction."""
     y, x = np.moveaxis(position[:, None] + np.asarray(reach)[..., None] * COMPASS, -1, 0)
     return table[y, x]
 
@@ -70,12 +70,14 @@ def _look(table: np.ndarray, position: np.ndarray, reach: np.ndarray | int) -> n
 def _landings(grid: np.ndarray, position: np.ndarray) -> np.ndarray:
     cells, cell_at = np.arange(len(position), dtype=np.int32), np.full(grid.shape, -1, np.int32)
     cell_at[*position.T] = cells
-    landing = _look(cell_at, position, 1 + (_look(grid, position, 1) == DOOR))  # a door is thin
+    landing = _entry_at(
+        cell_at, position, 1 + (_entry_at(grid, position, 1) == DOOR)
+    )  # jump over doors
     return np.where(landing < 0, cells[:, None], landing)
 
 
 def _components(ahead: np.ndarray, linked: np.ndarray | bool) -> np.ndarray:
-    """i32[cells], numbered in the order of their first cells."""
+    """i32[cells], each cell's connected component, numbered in order of first appearance."""
     cell, direction = np.nonzero(np.broadcast_to(linked, ahead.shape))
     links = np.ones(len(cell), bool), (cell, ahead[cell, direction])
     return csgraph.connected_components(sparse.coo_array(links, shape=(len(ahead),) * 2))[1]

@@ -48,7 +48,7 @@ class OfficeMap:
 
     @property
     def goal(self) -> tuple[int, int]:
-        """Its row and column."""
+        """The goal's row and column."""
         return divmod("".join(self.rows).index("G"), len(self.rows[0]))
 
     def with_goal(self, goal: Goal) -> "OfficeMap":
@@ -94,7 +94,7 @@ class OfficeMap:
 def paper_map(name: str = "office") -> OfficeMap:
     """The six-room office, reconstructed from the text of the HASSLE paper.
 
-    "office-aliased" has the fixed HLOs of Experiment 2 on its floor.
+    "office-aliased" is the same office, labelled with the fixed HLOs of Experiment 2.
     """
     return parse_map((resources.files(__package__) / f"{name}.txt").read_text("utf-8"), name)
 
@@ -107,7 +107,7 @@ def read_map(path: str | Path, goal: Goal | None = None) -> OfficeMap:
 def parse_map(text: str, name: str = "map", goal: Goal | None = None) -> OfficeMap:
     """Parses a text map or a MovingAI map.
 
-    `goal` takes the place of a text map's own. A MovingAI map has none, so there it is "last" by
+    `goal` overrides a text map's goal. A MovingAI map has none, so there `goal` is "last" by
     default. Letter case, trailing spaces and blank lines around the map do not matter.
     """
     if len(text) > MAX_BYTES:

@@ -20,7 +20,7 @@ class Header(NamedTuple):
 
 
 def read_header(lines: Sequence[str], name: str) -> Header | None:
-    """None if this is another kind of file. Its `type` is ignored: no step here is diagonal."""
+    """None if this is not a MovingAI file. `type` is ignored, as no move here is diagonal."""
     sizes, begun = {}, False
     for number, line in enumerate(lines[:HEADER_LINES], 1):
         key, *rest = line.lower().split() or [""]

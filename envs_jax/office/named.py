@@ -12,7 +12,7 @@ BUILT_IN = "office", "office-aliased"
 def find_map(
     map: str | Path | OfficeMap, goal: Goal | None = None, home: Path = Path()
 ) -> OfficeMap:
-    """A file under `home`, or else a built-in map, `generated-SEED` or `generated-SEED-ROOMS`."""
+    """Finds a map: a file relative to `home`, a built-in name, or `generated-SEED[-ROOMS]`."""
     if not isinstance(map, OfficeMap):
         path = home / Path(map).expanduser()
         if not isinstance(map, str) or path.is_file() or (found := _named(map)) is None:

@@ -9,7 +9,7 @@ from envs_jax.office.maps import MAX_SIDE
 
 View = Literal["half-plane", "sector", "ray"]
 SPREAD = {"half-plane": MAX_SIDE, "sector": 1, "ray": 0}  # cells to a side, per cell ahead
-AXIS = 4 * MAX_SIDE  # room in a sort key for one coordinate, of either sign
+AXIS = 4 * MAX_SIDE  # the range that a sort key reserves for one signed coordinate
 
 
 def sighted(layout: Layout, view: View, goal_range: int) -> tuple[np.ndarray, np.ndarray]:
@@ -28,7 +28,10 @@ def sighted(layout: Layout, view: View, goal_range: int) -> tuple[np.ndarray, np
 
 
 def _doors(layout: Layout, room: np.ndarray, direction: int, spread: int) -> np.ndarray:
-    """bool[cells]. Each round looks along the next line of cells that holds a door of the room."""
+    """bool[cells], whether a door is in view in that direction.
+
+    Each iteration moves every cell's search on to the next row or column with a door of its room.
+    """
 
     def key(room: np.ndarray, position: np.ndarray) -> np.ndarray:
         line, along = (position @ COMPASS[[direction, direction - 1]].T + AXIS // 2).T

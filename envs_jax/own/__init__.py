@@ -1,1 +1,1 @@
-"""Users' own environments, written with keys and plain observations, behind our interface."""
+"""Adapts users' environments, which take random keys and return plain arrays, to `Environment`."""

@@ -68,7 +68,7 @@ def call(instance: Any, method: str, signature: str, *arguments: Any) -> Any:
 
 
 def scalar(value: Any, what: str, kinds: str, words: str) -> Array:
-    """`kinds` are NumPy's letters for the types that will do. A one-element array will too."""
+    """Checks that `value` has one element, and that its `dtype.kind` is in `kinds`."""
     with explained(what):
         value = jnp.asarray(value)
     if value.size != 1 or value.dtype.kind not in kinds:
@@ -77,10 +77,10 @@ def scalar(value: Any, what: str, kinds: str, words: str) -> Array:
 
 
 class StateTypes:
-    """The types of a state. A loop needs them fixed, yet users' `0` becomes a float in a step."""
+    """Fixes a state's dtypes for loops: `reset` may return an int where `step` returns a float."""
 
     def __init__(self, first: Any, later: Any, names: tuple[str, str]) -> None:
-        """The states, or their shapes, as two functions with those names return them."""
+        """`first` and `later` are states or their shapes, from the two functions in `names`."""
         ours, theirs = map(jax.tree.structure, (first, later))
         if len({ours, theirs}) > 1:
             raise InputError(
@@ -98,7 +98,7 @@ class StateTypes:
         self._types = jax.tree.map(_common_type, first, later)
 
     def pack(self, state: Any) -> Any:
-        """With keys as plain words, which a checkpoint can hold."""
+        """Casts to the fixed dtypes. Random keys become integers, which a checkpoint can hold."""
         return jax.tree.map(
             lambda x, dtype: jax.random.key_data(x) if _is_key(dtype) else jnp.asarray(x, dtype),
             state,

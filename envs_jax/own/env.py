@@ -28,7 +28,7 @@ class OwnEnvironment:
 
     @classmethod
     def build(cls, rules: Rules, settings: ViewSettings) -> Self:
-        """Walks at random, to find the observation's scales and any values that cannot be."""
+        """Takes a random walk, to measure the observation's scales and to catch invalid values."""
         words = np.random.default_rng(0).integers(2**32, size=(WALKS, WALK, 5), dtype=np.uint32)
         with jax.default_device(host()):
             before, after, reward = jax.device_get(_walk(rules, words))
@@ -66,12 +66,12 @@ class OwnEnvironment:
     def step(self, state: State, action: Array, noise: Array) -> tuple[State, Outcome]:
         state, sight, reward, terminated, truncated = self.rules.step(state, action, noise)
         observation = self._sense(sight)
-        # An HLO out of range must not pass in silence, and the runner stops at a NaN reward.
+        # Report an HLO that is out of range as a NaN reward, which stops the runner.
         reward = jnp.where(observation.label == sight.label, reward, jnp.nan)
         return state, Outcome(observation, reward, terminated, truncated, goal=terminated)
 
     def sense(self, observation: Any) -> Observation:
-        """From the user's own observation to the one that learners get."""
+        """Converts the user's observation to the `Observation` that agents get."""
         if isinstance(observation, list | tuple) and not self.rules.parts[0][0]:
             observation = jnp.asarray(observation)
         if (found := parts_of(observation)) != self.rules.parts:

@@ -11,11 +11,11 @@ from pydantic import ConfigDict, create_model
 from envs_jax._config.errors import InputError
 from envs_jax._config.settings import STATIC, Settings
 
-LONGEST = 16  # tuple whose items are settings
+LONGEST = 16  # the longest tuple whose items become settings
 
 
 class Template:
-    """A user's object, to be made again with other settings. Compiled code tells two apart."""
+    """Rebuilds a user's object with other settings. `jit` compares templates by identity."""
 
     def __init__(self, original: Any, wrap: Callable[[Any], Any] = lambda x: x) -> None:
         self.original, self.wrap = original, wrap
@@ -37,7 +37,7 @@ class Template:
         return self._model(**values)
 
     def make(self, settings: Settings) -> Any:
-        """It works on traced settings too."""
+        """A copy of the user's object with these settings, which may be traced."""
         changes = {}
         for name, keys in self._keys.items():
             values = tuple(getattr(settings, key) for key in keys)
@@ -56,13 +56,13 @@ class _Fields(Settings):
 
 
 def _items(value: Any) -> list[Any]:
-    """With NumPy's and JAX's scalars as Python's."""
+    """A field's values as a list, with NumPy and JAX scalars converted to Python's."""
     items = value if type(value) is tuple else [value]
     return [np.asarray(x).item() if _is_scalar(x) else x for x in items]
 
 
 def _is_scalar(x: Any) -> bool:
-    """A random key has no axes either, but is no number."""
+    """Whether `x` is a NumPy or JAX number. A random key also has the shape (), but is not one."""
     return getattr(x, "shape", None) == () and isinstance(getattr(x, "dtype", None), np.dtype)
 
 

@@ -1,4 +1,4 @@
-"""A gymnax environment, of version 0.0.9 or 1, in the form that users write their own."""
+"""Gives a gymnax environment (0.0.9 or 1.x) the same methods as a user's own environment."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ def is_gymnax(env: Any) -> bool:
 
 
 class Gymnax:
-    """It calls `step_env`, because `step` resets by itself."""
+    """Calls gymnax's `step_env`, because its `step` resets automatically."""
 
     def __init__(self, env: Any, params: Any) -> None:
         if not hasattr(type(env), "step_env") or not type(env).step.__module__.startswith("gymnax"):

@@ -1,4 +1,4 @@
-"""What learners see of a plain observation. The scales come from a random walk."""
+"""Converts a plain observation to features, a place and tiles, with scales from a random walk."""
 
 import re
 from collections.abc import Mapping
@@ -17,25 +17,28 @@ from envs_jax._xla.hashing import fingerprint
 from envs_jax.interface import Observation, Spec
 
 MAX_FEATURES = 16_384
-MAX_REAL_PLACE = 32  # features in a place that nobody chose; the learned metric squares this
+MAX_REAL_PLACE = 32  # most features in a default place; the learned metric's size is its square
 LARGE = 2**23  # from here on, every single-precision number is whole
 MODULUS = 16_777_213  # the largest prime that single precision can count up to
-UNSEEN = 4  # how many times more places there may be than the walk saw
-FEWEST_PLACES, MOST_PLACES = 255, 16_383  # of that estimate
+UNSEEN = 4  # tables allow for this many times the places that the walk saw
+FEWEST_PLACES, MOST_PLACES = 255, 16_383  # bounds on that estimate
 
 
 class ViewSettings(Settings):
     place: Annotated[str, STATIC] = Field(
-        "all", description="the features that HLOs are made of, by their numbers, such as 0,1"
+        "all", description="indices of the features from which HLOs are formed, such as 0,1"
     )
     bins: Positive = Field(
-        5.0, description="tiles across the range of a real feature that a random walk covers"
+        5.0, description="tiles across each real feature's range, as measured by a random walk"
     )
     tilings: Annotated[int, STATIC] = Field(
-        4, ge=1, le=32, description="shifted tilings, unless all features are whole numbers"
+        4,
+        ge=1,
+        le=32,
+        description="number of offset tilings; 1 is used if all features are integers",
     )
     places: Annotated[int, STATIC] = Field(
-        0, ge=0, le=2**22, description="roughly how many observations there are; 0 estimates it"
+        0, ge=0, le=2**22, description="rough number of distinct observations; 0 estimates it"
     )
 
     @field_validator("place", mode="before")
@@ -71,21 +74,25 @@ class View:
     per_spread: Array | np.ndarray  # f32[features], one over the largest deviation
     per_width: Array | np.ndarray  # f32[features], one over a tile's width
     shifts: Array | np.ndarray  # f32[tilings, features], in tiles
-    per_move: Array | np.ndarray  # f32[place_size], one over a usual step's change
+    per_move: Array | np.ndarray  # f32[place_size], one over the typical change in a step
     place: tuple[int, ...] = field(metadata={"static": True})
     places: int = field(metadata={"static": True})
     discrete: bool = field(metadata={"static": True})
-    # By feature, or empty in a view that format 3 stored. Large integers count from an origin.
+    # One per feature, or empty if loaded from format 3. `origin` is subtracted from large integers.
     integer: tuple[bool, ...] = field(default=(), metadata={"static": True})
     origin: tuple[int, ...] = field(default=(), metadata={"static": True})
-    # Integers that span more than a float can hold. Their place is a remainder, to stay distinct.
+    # Integers with too wide a range for float32. The place holds them modulo MODULUS.
     wide: tuple[bool, ...] = field(default=(), metadata={"static": True})
 
     @classmethod
     def fit(
         cls, s: ViewSettings, numbers: np.ndarray, exact: np.ndarray, integer: tuple[bool, ...]
     ) -> Self:
-        """The arrays are from `flatten` and `integers`, as [before and after, steps, features]."""
+        """Measures the scales of a random walk.
+
+        `numbers` is from `flatten` and `exact` from `integers`. Both are [2, steps, features]: the
+        observations before and after each step.
+        """
         origin = _origin(numbers, exact, integer)
         before, after = both = np.where(origin != 0, np.float32(exact - origin), numbers)
         whole = ((both == np.round(both)) & (np.abs(both) < LARGE)).all(axis=(0, 1)) | integer
@@ -112,7 +119,7 @@ class View:
         return cls(*(x.astype(np.float32) for x in tables), *fixed, *counting)  # type: ignore[call-arg, arg-type]
 
     def dump(self) -> dict[str, Any]:
-        """For JSON."""
+        """The fields as plain lists and numbers, for JSON."""
         return {name: np.asarray(x).tolist() for name, x in vars(self).items()}
 
     @classmethod
@@ -153,7 +160,7 @@ def _origin(numbers: np.ndarray, exact: np.ndarray, integer: tuple[bool, ...]) -
 
 
 def _inverse(scale: np.ndarray) -> np.ndarray:
-    """What never changed keeps its own unit."""
+    """1 / scale, or 1 for a feature that never changed."""
     return 1 / np.where(scale > 0, scale, 1)
 
 

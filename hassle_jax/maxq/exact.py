@@ -1,4 +1,4 @@
-"""The recursively optimal decomposition, exactly: each task is solved given those below it."""
+"""Computes the recursively optimal V and C exactly, solving each task after its children."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ BLOCK = 256  # columns that are solved for at once
 class Decomposition:
     """V and C in every state. Nodes are the leaves and then the tasks, in the order of `names`."""
 
-    variables: Variables  # states are numbered by these, the last one fastest
+    variables: Variables  # these number the states; the last one varies fastest
     names: list[str]  # such as "North" and "Navigate(target=2)"; the root is last
     v: np.ndarray  # f64[states, nodes]
     c: np.ndarray  # f64[states, tasks, slots], the completion values
     inner: np.ndarray  # the same with pseudo-rewards
     child: np.ndarray  # i32[states, tasks, slots], a node, or -1 where that child cannot run
-    policy: np.ndarray  # i64[states, tasks], the slot that each chooses
-    mean_return: float | None = None  # of the hierarchical policy, if this is exact
+    policy: np.ndarray  # i64[states, tasks], the slot of the child that each task chooses
+    mean_return: float | None = None  # of the hierarchical policy; None for learned values
 
     def value(self, name: str, **state: int) -> float:
         """V of a node, in the state with those variables."""
@@ -39,7 +39,7 @@ class Decomposition:
         return float(self.v[self._number(state), node])
 
     def explain(self, **state: int) -> list[tuple[str, float]]:
-        """The terms that add up to the root's value there, from the chosen leaf's V upwards."""
+        """The terms of the root's value in that state: the chosen leaf's V, then each C upwards."""
         s, node, leaves, terms = (
             self._number(state),
             len(self.names) - 1,
@@ -71,8 +71,8 @@ def solve(
 ) -> Decomposition:
     """The values that MAXQ-Q converges to, or without `pseudo_rewards` MAXQ-0.
 
-    It ignores the graph's abstractions, and sees hidden variables too. A state that no episode
-    reaches has the value 0. `mean_return` is discounted as the values are.
+    The solution ignores the graph's abstractions, and can depend on hidden variables. Unreachable
+    states have the value 0. `mean_return` is discounted by `gamma`, like the values.
     """
     if not 0 <= gamma <= 1:
         raise InputError(f"gamma = {gamma}: it should be from 0 to 1.")
@@ -85,7 +85,7 @@ def solve(
 
 
 def require_fit(g: Unrolled, mdp: Mdp) -> None:
-    """Refuses a graph that this world proves wrong."""
+    """Refuses a graph whose variables, actions, `possible` or goals do not fit the MDP."""
     if not isinstance(mdp, Mdp):
         raise InputError(f"This needs an Mdp, such as envs_jax.finite.taxi(), and not {mdp!r}.")
     require_match(g, dict(mdp.visible), mdp.chance.shape[1])
@@ -117,9 +117,10 @@ def require_match(g: Unrolled, variables: Variables | None, actions: int) -> Non
 
 
 class _Solver:
-    """An exit matrix gives, from each state, the discounted chance that a node ends in another.
+    """Solves one task at a time, from the exit matrices of its children.
 
-    It has two columns for each: first those in which the episode goes on, then those where it ends.
+    A node's exit matrix is [states, 2 * states]: the discounted probability that the node, started
+    in one state, ends in another. The second half of the columns is for exits that end the episode.
     """
 
     def __init__(self, g: Unrolled, mdp: Mdp, gamma: float, pseudo_rewards: bool) -> None:
@@ -131,13 +132,13 @@ class _Solver:
         self.c, self.inner = np.zeros((2, *self.child.shape))
         self._exits: dict[Any, scipy.sparse.csr_array] = {}
         for i, leaf in enumerate(g.leaves):
-            chance, after, reward, terminal = (
+            probability, after, reward, terminal = (
                 x[:, leaf.action] for x in (mdp.chance, mdp.after, mdp.reward, mdp.terminal)
             )
-            self.v[:, i] = live * (chance * reward).sum(axis=1)
-            where = np.arange(self.n).repeat(chance.shape[1]), (after + self.n * terminal).ravel()
+            self.v[:, i] = live * (probability * reward).sum(axis=1)
+            where = np.arange(self.n).repeat(after.shape[1]), (after + self.n * terminal).ravel()
             self._exits[i] = scipy.sparse.csr_array(
-                (gamma * chance.ravel(), where), shape=(self.n, 2 * self.n)
+                (gamma * probability.ravel(), where), shape=(self.n, 2 * self.n)
             )
 
     def solve(self, task: int) -> None:
@@ -145,7 +146,7 @@ class _Solver:
         goes_on = np.append(~done, np.zeros(self.n, bool))
         calls = [self._call(child[:, slot], done) for slot in range(child.shape[1])]
         below = np.take_along_axis(self.v, np.maximum(child, 0), axis=1)
-        # A child that is cut short does not earn all of its value.
+        # An interrupted child does not earn all of its value.
         unearned = np.stack([x for _, x in calls], axis=1)
         exits = scipy.sparse.vstack([x for x, _ in calls], "csr")
         ending = np.tile(self.pseudo_reward[:, task], 2)
@@ -171,7 +172,7 @@ class _Solver:
     def _call(
         self, child: np.ndarray, stop: np.ndarray
     ) -> tuple[scipy.sparse.csr_array, np.ndarray]:
-        """The exits of the node that each state calls, and the value that it leaves unearned."""
+        """The exit matrix of the child called in each state, and its value left on interruption."""
         exits, unearned = scipy.sparse.csr_array((self.n, 2 * self.n)), np.zeros(self.n)
         for node in set(np.unique(child).tolist()) - {ABSENT}:
             own = scipy.sparse.diags_array(1.0 * (child == node)) @ self._exit(node, stop)
@@ -181,7 +182,7 @@ class _Solver:
         return exits, unearned
 
     def _exit(self, node: int, stop: np.ndarray) -> scipy.sparse.csr_array:
-        """`stop` is where a task above it is done, which interrupts it."""
+        """A node's exit matrix. In the states of `stop`, a task above is done and interrupts it."""
         if node < self.leaves:
             return self._exits[node]
         task = node - self.leaves

@@ -18,18 +18,18 @@ TARGETS = np.array([*LANDMARKS, STATION])
 def taxi_graph(kind: str = "standard", rules: str = "paper", fuel: bool = False) -> TaskGraph:
     """The paper's hierarchy for `envs_jax.finite.taxi` with those `rules` and `fuel`.
 
-    The `kind` "direct" has Navigate, Pickup and Putdown right under the root. "resource" is the
-    standard graph with the fuel as a resource.
+    `kind` is "standard", "direct" or "resource". In "direct", the root itself calls Navigate,
+    Pickup and Putdown. "resource" is the standard graph with the fuel as a resource.
     """
     if kind not in ("standard", "direct", "resource") or (kind == "resource" and not fuel):
         raise InputError(
             f"Taxi has the graphs standard and direct, and with fuel resource, not {kind}."
         )
-    # How much fuel a drive leaves depends on where it began, unless the agent works that out.
+    # The fuel left after a drive depends on its start, so calls see that unless fuel is a resource.
     blind = not fuel or kind == "resource"
     cell, drive = "row column" + " fuel" * fuel, "" if blind else "row column fuel"
     refuel = [Call("Refuel", sees=f"passenger destination {drive}")] * fuel
-    # Gymnasium's passenger can be dropped elsewhere, and then the root goes on.
+    # Under Gymnasium's rules, Put can end at another landmark, and the root then continues.
     put = Call("Put", final=rules == "paper" and kind != "resource", sees=f"destination {drive}")
     root = Task("Root", [Call("Get", sees=f"passenger destination {drive}"), put, *refuel])
     if kind == "direct":
@@ -95,14 +95,14 @@ def _at(s: Any, target: Any) -> np.ndarray:
 
 
 def _drop(s: Any, rules: str) -> np.ndarray:
-    """0 where that is illegal, 1 at the destination, and 2 at another landmark that will do."""
+    """0 where Putdown is illegal, 1 at the destination, and 2 at any other legal landmark."""
     elsewhere = sum(_at(s, x) for x in range(len(LANDMARKS))) * (rules == "gymnasium")
     return np.where(_at(s, s.destination), 1, 2 * elsewhere)
 
 
 @cache
 def two_rooms_graph(kind: str = "standard") -> TaskGraph:
-    """The `kind` "guided" tells Exit by pseudo-rewards what is still to come behind each door."""
+    """The two rooms' graph. If `kind` is "guided", Exit's pseudo-reward is each door's value."""
     if kind not in ("standard", "guided"):
         raise InputError(f"The two rooms have the graphs standard and guided, not {kind}.")
 

@@ -15,17 +15,18 @@ from envs_jax.finite.variables import columns
 from hassle_jax.maxq.layout import ZERO, Layout
 from hassle_jax.maxq.unrolling import ABSENT
 
-# The columns of the learned table. A leaf's cell holds V, and any other the completion C.
-OUTER, INNER, NEED, VISITS = range(4)  # NEED is the same for the use of a resource
-# Ties must always go the same way, or a parent would mix up the results of two policies.
+# The columns of the learned table. A leaf's cell holds V, and a call's cell the completion C.
+# INNER includes the task's own pseudo-rewards and OUTER does not. NEED is the use of a resource.
+OUTER, INNER, NEED, VISITS = range(4)
+# A penalty per slot that breaks ties consistently. Otherwise a parent would mix two child policies.
 ORDER = 1e-4
 
 
 class Values(NamedTuple):
-    """In one state. Tasks are numbered as nodes are, less the leaves."""
+    """The values in one state. A task's index is its node's index minus the number of leaves."""
 
     v: Array  # f32[nodes, 3], under each task's greedy child; 0 where it is done
-    q: Array  # f32[tasks, slots], the inner values that choices go by, or -inf
+    q: Array  # f32[tasks, slots], the inner Q-values, or -inf where a child cannot run
     best: Array  # i32[tasks]
     cell: Array  # i32[tasks, slots]
 
@@ -36,14 +37,14 @@ class Hierarchy:
     leaf_cell: Array | np.ndarray  # i32[states, leaves]
     child: Array | np.ndarray  # i32[states, tasks, slots], a node or ABSENT
     cell: Array | np.ndarray  # i32[states, tasks, slots]
-    done: Array | np.ndarray  # bool[states, nodes]; a leaf always is
+    done: Array | np.ndarray  # bool[states, nodes]; always true for a leaf
     goal: Array | np.ndarray  # bool[states, tasks]
     pseudo_reward: Array | np.ndarray  # f32[states, tasks]
     action: Array | np.ndarray  # i32[leaves]
     kind: Array | np.ndarray  # i32[tasks], an index into `names`
-    supply: Array | np.ndarray | None  # i32[states], of the resource
+    supply: Array | np.ndarray | None  # i32[states], the amount of the resource
     levels: tuple[int, ...] = field(metadata={"static": True})  # the number of tasks at each height
-    names: tuple[str, ...] = field(metadata={"static": True})  # of the tasks as they were written
+    names: tuple[str, ...] = field(metadata={"static": True})  # task names, without parameters
     sizes: tuple[int, ...] = field(metadata={"static": True})  # of the variables
     cells: int = field(metadata={"static": True})
 
@@ -69,7 +70,7 @@ class Hierarchy:
         return Values(v, *map(jnp.concatenate, zip(*found, strict=True)))
 
     def evaluate_low(self, table: Array, state: Array, task: Array) -> Values:
-        """For one task whose children are all leaves. Most steps need no more than that."""
+        """`evaluate` for one task whose children are all leaves, which is all most steps need."""
         child, cell = (read(x, state, task)[None] for x in (self.child, self.cell))
         return self._choose(table, state, self._leaf_values(table, state), child, cell, False)
 
@@ -82,7 +83,7 @@ class Hierarchy:
     def _choose(
         self, table: Array, state: Array, v: Array, child: Array, cell: Array, is_root: bool
     ) -> Values:
-        """For some tasks, given `v` of their children. A parent sees only outer values."""
+        """Evaluates some tasks, given their children's `v`. A parent sees only outer values."""
         outer, need = (take(v[:, x], jnp.maximum(child, 0)) for x in (OUTER, NEED))
         if self.supply is not None and is_root:
             left = jnp.round(read(self.supply, state) - jnp.maximum(need, 0))
@@ -91,7 +92,7 @@ class Hierarchy:
         q = jnp.where(
             child == ABSENT, -jnp.inf, outer + c[..., INNER] - ORDER * jnp.arange(child.shape[-1])
         )
-        # In one reduction, or XLA would work out each level again for every use by the next.
+        # Use one reduction, or XLA recomputes each level for every use by the level above.
         rest = outer + c[..., OUTER], *[need + c[..., NEED]] * (self.supply is not None)
         top, best, *chosen = largest_with(q, *rest)
         zero = jnp.zeros_like(top)
@@ -100,12 +101,12 @@ class Hierarchy:
 
 
 def as_parent_sees(v: Array) -> Array:
-    """A child's pseudo-rewards stay its own."""
+    """Replaces inner values by outer ones, which hides a child's pseudo-rewards from its parent."""
     return jnp.where(jnp.arange(VISITS) == INNER, v[..., OUTER, None], v)
 
 
 def with_left(cell: Array, left: Array) -> Array:
-    """The root's cell for what is left of the resource after its child."""
+    """The root's cell for the case that `left` units of the resource remain after its child."""
     return jnp.where(cell == ZERO, ZERO, cell + jnp.maximum(left, 0))
 
 

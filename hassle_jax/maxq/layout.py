@@ -1,4 +1,4 @@
-"""Where each of a hierarchy's values is stored. State abstraction makes states share a cell."""
+"""Assigns each V and C to a cell (a row) of the learned table. Abstraction makes states share."""
 
 import math
 from collections.abc import Sequence
@@ -12,12 +12,12 @@ from envs_jax._config.overrides import look_up
 from hassle_jax.maxq.tasks import Names, Task, TaskGraph
 from hassle_jax.maxq.unrolling import ABSENT, unroll
 
-ZERO = 0  # the cell that is never written
+ZERO = 0  # a cell that is never written, so it always holds 0
 MAX_CELLS = 50_000_000
 
 
 class Table(NamedTuple):
-    """The values of one leaf, or the completions of one call, for every mix of its keys."""
+    """The values of one leaf, or the completions of one call, for each combination of its keys."""
 
     name: str  # "North", or "Get/Navigate"
     keys: dict[str, np.ndarray]  # the values of each parameter, variable or feature, in order
@@ -92,7 +92,7 @@ class Layout:
             index = index * len(keys[key]) + np.searchsorted(keys[key], values)[:, None]
             known &= np.isin(values, keys[key])
         keys = {f"{key}=": np.arange(n) for key, n in parameters.items()} | keys
-        if is_root and self.resource:  # the learner adds what it expects to be left of it
+        if is_root and self.resource:  # the learner adds the amount that it expects to be left
             keys["left"] = np.arange(g.graph.variables[self.resource])
             index *= len(keys["left"])
         self.tables.append(table := Table(name, keys, self.size))
@@ -119,7 +119,7 @@ def stored_values(graph: TaskGraph, abstraction: bool = True) -> dict[str, int]:
 
 
 def call_names(task: Task) -> list[str]:
-    """A child that is called twice gets its place among the children added."""
+    """Names such as "Get/Navigate". A child that is listed twice gets a suffix such as "#1"."""
     children = [call.child for call in task.calls]
     return [
         f"{task.name}/{child}" + f"#{i}" * (children.count(child) > 1)

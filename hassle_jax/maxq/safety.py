@@ -1,4 +1,4 @@
-"""Whether a graph's state abstractions lose anything."""
+"""Checks whether a graph's state abstractions can represent the exact values."""
 
 from dataclasses import dataclass
 
@@ -15,9 +15,9 @@ TOLERANCE = 1e-6
 
 @dataclass(frozen=True)
 class Safety:
-    """It is true if the abstractions are safe. `str` gives it in words."""
+    """The result of `check_abstraction`. It is true if the check passed. Print it for details."""
 
-    faults: dict[str, str]  # by table, its worst cell
+    faults: dict[str, str]  # for each unsafe table, a description of its worst entry
 
     def __bool__(self) -> bool:
         return not self.faults
@@ -34,10 +34,10 @@ def check_abstraction(
     abstraction: bool = True,
     pseudo_rewards: bool = True,
 ) -> Safety:
-    """They are safe if all reachable states that share a cell have the same exact value.
+    """Checks that all reachable states that share a table entry have the same exact value.
 
-    That is under the recursively optimal policy, with and without pseudo-rewards counted. With no
-    `abstraction`, only hidden variables can be at fault.
+    The values are those of the recursively optimal policy, both with and without pseudo-rewards.
+    If `abstraction` is false, only hidden variables can make the check fail.
     """
     layout, exact = lay_out(graph, abstraction), solve(graph, mdp, gamma, pseudo_rewards)
     if graph.resource:

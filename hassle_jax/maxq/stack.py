@@ -14,8 +14,8 @@ class Stack(NamedTuple):
     """Level 0 is the root. A shorter branch repeats its leaf down to the last level."""
 
     node: Array  # i32[depth + 1]
-    slot: Array  # i32[depth], of the child that each task has chosen
-    steps: Array  # i32[depth], that this child has taken
+    slot: Array  # i32[depth], which of its children each task has chosen
+    steps: Array  # i32[depth], how many steps that child has taken
 
     @staticmethod
     def init(h: Hierarchy) -> "Stack":
@@ -25,7 +25,7 @@ class Stack(NamedTuple):
     def descend(
         self, h: Hierarchy, level: Array, state: Array, q: Array, temperature: Array, gumbel: Array
     ) -> "Stack":
-        """The task at `level` and all below it choose anew. `temperature` is by their kind."""
+        """Chooses new children from `level` down. `temperature` is indexed by `h.kind`."""
         nodes = [self.node[0]]
         slots: list[Array] = []
         for k in range(len(self.slot)):
@@ -38,5 +38,5 @@ class Stack(NamedTuple):
         return Stack(jnp.stack(nodes), jnp.stack(slots), steps)
 
     def done(self, h: Hierarchy, state: Array) -> Array:
-        """bool[depth + 1]"""
+        """bool[depth + 1], whether the node at each level is done in `state`."""
         return read(h.done, state).at[jnp.maximum(self.node, 0)].get(mode="promise_in_bounds")

@@ -19,13 +19,13 @@ from hassle_jax.maxq.settings import MaxqSettings
 from hassle_jax.maxq.unrolling import ABSENT
 
 FREE = -1
-NEGLIGIBLE = 1e-4  # a change of value that is not passed on
+NEGLIGIBLE = 1e-4  # a state whose priority is this low is not backed up
 
 
 class Model(NamedTuple):
-    """Each state has a list of what followed it, and one of the states before it."""
+    """For each state, the outcomes that were seen from it and its predecessors (`sources`)."""
 
-    outcomes: Array  # i32[states, room], from a leaf, the next state, and whether the episode ended
+    outcomes: Array  # i32[states, room], each packs a leaf, the next state and `terminated`
     counts: Array  # f32[states, room]
     sources: Array  # i32[states, room]
     priority: Array  # f32[states]
@@ -39,7 +39,7 @@ class Model(NamedTuple):
         return Model(free, zeros, free, zeros[:, 0])
 
     def observe(self, h: Hierarchy, leaf: Array, step: Step, where: Array) -> "Model":
-        """In a full list, an outcome takes the place of the rarest, and a source that of any."""
+        """Records a step. Full lists drop their rarest outcome, or an arbitrary predecessor."""
         outcome, counts = (
             (2 * step.after + step.terminated) * h.leaves + leaf,
             read(self.counts, step.state),
@@ -89,7 +89,7 @@ def sweep(
 def _back_up(
     s: MaxqSettings, h: Hierarchy, table: Array, model: Model, state: Array
 ) -> tuple[Array, Array]:
-    """Also returns the largest change."""
+    """Updates every task's completions in `state`. Returns the table and the largest change."""
     child, now = read(h.child, state), h.evaluate(table, state)
     first_leaf = take(_greedy_leaves(h, child, now), jnp.maximum(child, 0))
     outcomes, counts = read(model.outcomes, state), read(model.counts, state)
@@ -97,7 +97,7 @@ def _back_up(
     def add(i: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
         result, leaf = jnp.divmod(read(outcomes, i), h.leaves)
         rest, source = _completions(h, table, child, result >> 1, result & 1 == 1)
-        # Undiscounted, a step that stays within a cell says nothing about it.
+        # Without discounting, a step that stays in the same cell says nothing about its value.
         tells = (first_leaf == leaf) & (child != ABSENT) & ((source != now.cell) | (s.gamma < 1))
         weight = jnp.where(tells, read(counts, i), 0)
         return sums[0] + weight[..., None] * rest, sums[1] + weight
@@ -123,7 +123,7 @@ def _back_up(
 
 
 def _greedy_leaves(h: Hierarchy, child: Array, now: Values) -> Array:
-    """i32[nodes], the leaf that each would reach."""
+    """i32[nodes], the leaf that each node reaches by greedy choices."""
     leaves, first = jnp.arange(h.leaves, dtype=jnp.int32), 0
     chosen = jnp.maximum(jax.vmap(read)(child, now.best), 0)
     for count in h.levels:
@@ -137,9 +137,9 @@ def _greedy_leaves(h: Hierarchy, child: Array, now: Values) -> Array:
 def _completions(
     h: Hierarchy, table: Array, child: Array, after: Array, terminated: Array
 ) -> tuple[Array, Array]:
-    """f32[tasks, slots, 3], what is left of each call once one step of it has led to `after`.
+    """f32[tasks, slots, 3], each call's completion value after one step has led to `after`.
 
-    Also returns the cell that holds it, or ZERO where the call is over.
+    Also returns the cell that holds that value, or ZERO where the call has ended.
     """
     ahead, done = h.evaluate(table, after), read(h.done, after) | terminated
     pseudo = read(h.pseudo_reward, after)[:, None] * (jnp.arange(VISITS) == INNER)

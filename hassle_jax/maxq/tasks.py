@@ -1,7 +1,7 @@
-"""How a task graph is written.
+"""The classes with which users define a task graph.
 
-A function in it gets `s`, which holds each variable and feature as a NumPy array over all states,
-and then its task's parameters by name. So write `&`, `|` and `~`, not `and`, `or` and `not`.
+Each function in a graph gets `s`, which holds each variable and feature as a NumPy array over all
+states, and then its task's parameters by name. Use `&`, `|` and `~`, not `and`, `or` and `not`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -9,16 +9,17 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 Function = Callable[..., Any]
-Names = str | Sequence[str]  # of variables and features, as a list or with spaces between
+Names = str | Sequence[str]  # variables and features, as a list or a space-separated string
 
 
 @dataclass(frozen=True, eq=False)
 class Primitive:
-    """An action of the environment.
+    """A leaf of the graph: one action of the environment.
 
     Args:
-        action: Its number.
-        sees: What its reward depends on (leaf irrelevance). By default, every variable.
+        action: The action's number.
+        sees: The variables and features that its reward depends on (leaf irrelevance). By default,
+            all variables.
     """
 
     name: str
@@ -28,14 +29,16 @@ class Primitive:
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    """A child, with more than its name.
+    """A task's call of a child. Use it in place of a name to pass parameters or to abstract.
 
     Args:
         child: The name of a task or a primitive.
-        bind: Its parameters, each a number or a function. A function is applied as the call begins.
-        sees: What the rest of the parent depends on once this child is done (result-distribution
-            irrelevance). By default, what the parent sees.
-        final: The parent is always done when this child is, so nothing is stored (termination).
+        bind: The values of the child's parameters. Each is a number, or a function that is
+            evaluated in the state where the call begins.
+        sees: The variables and features that the call's completion value depends on
+            (result-distribution irrelevance). By default, those that the parent sees.
+        final: Whether the parent always ends when this child does. If so, no completion value is
+            stored (termination).
     """
 
     child: str
@@ -47,14 +50,16 @@ class Call:
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """A subtask. It can run wherever it is not done, and the end of an episode ends it too.
+    """A subtask. It can start wherever it is not done, and runs until it is or the episode ends.
 
     Args:
-        children: Names or `Call`s, as a list or with spaces between. Ties go to the first.
-        done: Where it terminates. The root needs none.
-        goal: The states in which it should aim to end. By default, wherever it is `done`.
-        pseudo_reward: What it alone is paid as it ends. By default 0 in a goal, and else -100.
-        parameters: Each one's number of values, by name.
+        children: A list of names or `Call`s, or a string of names separated by spaces. Ties go to
+            the first.
+        done: A function that is true in the states where the task terminates. The root has none.
+        goal: A function that is true where the task should aim to end. By default, `done`.
+        pseudo_reward: A function for the reward that the task gets when it ends, and that its
+            parents do not see. By default, 0 in a goal and -100 elsewhere.
+        parameters: Maps each parameter's name to its number of values.
         sees: The variables that matter within it (Max-node irrelevance). By default, all.
     """
 
@@ -76,15 +81,15 @@ class Task:
 
 @dataclass(frozen=True, eq=False)
 class TaskGraph:
-    """A hierarchy for MAXQ. It goes wherever an `agent` does.
+    """A hierarchy for MAXQ. Pass it as `agent`.
 
     Args:
-        variables: The numbers of an observation, in order, with each one's number of values.
+        variables: Maps each variable's name to its number of values, in the observation's order.
         nodes: Its tasks and primitives. The first is the root.
-        features: Further things that a node can see: functions that give whole numbers.
-        possible: The states that can occur, if some cannot.
+        features: Named integer functions of the state, which `sees` can list like variables.
+        possible: A function that is true in the states that can occur. By default, all can.
         resource: A variable that is used up, and ends the episode at 0. Only the root sees it.
-        name: For labels and folders.
+        name: The name to use in labels and folder names.
     """
 
     variables: Mapping[str, int]

@@ -17,7 +17,7 @@ from envs_jax.own.calling import explained
 from hassle_jax.maxq.tasks import Call, Function, Primitive, Task, TaskGraph
 
 ABSENT = -1  # in place of a child that cannot run
-MISSED = -100.0  # the usual pseudo-reward for ending outside a goal
+MISSED = -100.0  # the default pseudo-reward for ending outside a goal
 MAX_ENTRIES = 50_000_000  # states times nodes times children
 
 
@@ -89,7 +89,7 @@ class Unrolled:
         return done, goal, given("pseudo_reward", "biuf", np.where(goal, 0, MISSED)).astype(float)
 
     def _link(self) -> None:
-        """From the root down. A task is shielded from the states in which no parent can run."""
+        """Fills `child` and `used` from the root down. A task is used only where a parent runs."""
         possible = self._apply(self.graph.possible or (lambda _: True), "possible", "b")
         self.possible = possible
         within = {self.nodes[-1].task.name: possible}
@@ -171,7 +171,7 @@ def _by_name(graph: TaskGraph) -> dict[str, Task | Primitive]:
 
 
 def _heights(graph: TaskGraph, by_name: Mapping[str, Task | Primitive]) -> dict[str, int]:
-    """Of all that the root can call. A leaf has 0."""
+    """The height of each node that the root can reach. A leaf has height 0."""
     below: dict[str, list[str]] = {}
     pending = [graph.nodes[0].name]
     for name in pending:
