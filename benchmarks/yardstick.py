@@ -25,5 +25,5 @@ def program() -> Path:
 def run(preset: str, seeds: int, steps: int) -> dict:
     """The program's report, with its wall time as `seconds`."""
     command, began = [program(), MAP, preset, str(seeds), str(steps)], time.perf_counter()
-    report = json.loads(subprocess.loadput(command))
+    report = json.loads(subprocess.check_output(command))
     return report | {"seconds": time.perf_counter() - began}

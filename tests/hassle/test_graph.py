@@ -56,7 +56,7 @@ class Player:
 
 
 def test_it_searches_until_a_reward_has_spread_to_it():
-    player = Player(alpha=0.5, params=False)
+    player = Player(alpha=0.5, memory=False)
     assert player.episode(1, 2, 0) == [1, 2]
     assert (player.values(1), player.values(2)) == ({2: 0}, {0: 4})
     assert player.episode(1, 2, 0) == [1, 0]
@@ -97,7 +97,7 @@ def test_memory_tells_two_ways_into_one_hlo_apart():
 
 
 def test_a_new_neighbour_takes_the_place_of_the_least_valued():
-    player = Player(params=False, alpha_missed=0)
+    player = Player(memory=False, alpha_missed=0)
     for hlo, reward in (2, 6), (3, 2), (4, 8), (5, 4):
         player.episode(hlo, 0, reward=reward)
         player.episode(1, hlo)
@@ -106,7 +106,7 @@ def test_a_new_neighbour_takes_the_place_of_the_least_valued():
 
 @pytest.mark.parametrize("scale", [1e-20, 1.0, 1e6])
 def test_the_temperature_is_relative_and_impatience_grows(scale):
-    player = Player(temperature=0.25, params=False, alpha_missed=0, impatience=0.1)
+    player = Player(temperature=0.25, memory=False, alpha_missed=0, impatience=0.1)
     for hlo, reward in (2, 4), (3, 3):
         player.episode(hlo, 0, reward=scale * reward)
         player.episode(1, hlo)
@@ -150,7 +150,7 @@ def test_going_in_circles_asks_for_a_split_once_the_goal_is_well_known(goals, re
 
 
 def test_a_third_level_commands_clusters():
-    player = Player(levels=3, district=2, params=False)
+    player = Player(levels=3, district=2, memory=False)
     for _ in range(4):
         subgoals = player.episode(1, 2, 3, 4, 0)
     assert player.known.clusters[0].of[:5].tolist() == [0, 1, 1, 3, 3]

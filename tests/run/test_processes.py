@@ -215,7 +215,7 @@ def test_a_second_command_compiles_nothing(tmp_path):
         assert jax.config.jax_compilation_cache_dir is None
     """
     first, second = (
-        subprocess.loadput([sys.executable, "-c", script], env=environment, text=True)
+        subprocess.check_output([sys.executable, "-c", script], env=environment, text=True)
         for _ in range(2)
     )
     assert (first.count("cache_misses"), first.count("cache_hits")) == (2, 0)
