@@ -3,7 +3,7 @@
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,18 +20,6 @@ MAX_ACTIONS = 1024
 SIGNATURES = {"reset": "key", "step": "state, action, key"}
 RESET = "state", "observation"
 STEP = *RESET, "reward", "terminated"
-
-
-class SimpleEnvironment(Protocol):
-    """What a user writes. It may also have `timeout`, `optimal_steps` and `optimal_return`."""
-
-    actions: int
-
-    def reset(self, key: Array) -> tuple[Any, Any]:
-        """Returns `(state, observation)`."""
-
-    def step(self, state: Any, action: Array, key: Array) -> tuple[Any, ...]:
-        """Returns `(state, observation, reward, terminated)`, and perhaps `truncated`."""
 
 
 class Abstraction(NamedTuple):

@@ -25,12 +25,8 @@ POINTS = 100
 LINEAR = 10  # returns within this of 0 are drawn to scale, and the others by their logarithm
 
 
-def steps_to_return(run: Behaviour, level: float) -> Estimate:
-    """Until the curve that is averaged over the runs gets there, and is still there just after."""
-    return _from_crossings([run], level, lambda steps: steps)
-
-
 def times_sooner(run: Behaviour, other: Behaviour, level: float) -> Estimate:
+    """The steps that `other`'s mean curve needs to reach `level` and stay, over those of `run`."""
     return _from_crossings([run, other], level, lambda ours, theirs: theirs / ours)
 
 
