@@ -1,5 +1,6 @@
 """Gets XLA:CPU to compile a whole loop as one function. It would dispatch each operation."""
 
+import logging
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -7,7 +8,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax.experimental.xla_metadata import set_xla_metadata
-from jax.extend.core import ClosedJaxpr, Literal
+from jax.extend import core
 
 Result = TypeVar("Result")
 LARGE = 100_000  # bytes
@@ -16,8 +17,9 @@ INDEXING = "dynamic_slice", "dynamic_update_slice", "gather", "scatter"
 
 def as_one_function(function: Callable[..., Result]) -> Callable[..., Result]:
     def marked(*arguments: Any) -> Result:
-        result = jax.jit(_tables_apart(function))(*arguments)
-        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+        old = jax.__version_info__ < (0, 12)
+        jitted = jax.jit(function) if old else _with_table_calls(function, arguments)
+        return set_xla_metadata(jitted(*arguments), xla_cpu_small_call="true", inlineable="false")
 
     return marked
 
@@ -32,30 +34,37 @@ def after_reading(arguments: Any, count: jax.Array) -> jax.Array:
     return jnp.maximum(count, -jnp.int32(read))
 
 
-def _tables_apart(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Each access to a large table becomes a call of its own.
+def _with_table_calls(function: Callable[..., Result], arguments: Any) -> Callable[..., Result]:
+    """Jits `function`, with each access to a large table in a call of its own.
 
     JAX 0.12 drops the mark where it sees two independent operations on large arrays side by side,
-    however little of the arrays they touch. The loop then runs twenty times slower.
+    however little of the arrays they touch. The loop then runs twenty times slower, and no compiler
+    option prevents it. The rewriting is only for speed, so if it fails the function runs as it is.
     """
+    program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
 
+    @jax.jit
     @wraps(function)
-    def apart(*arguments: Any) -> Result:
-        program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    def rewritten(*arguments: Any) -> Result:
         results = _evaluate(program, jax.tree.leaves(arguments))
         return jax.tree.unflatten(jax.tree.structure(shapes), results)
 
-    return function if jax.__version_info__ < (0, 12) else apart
+    try:
+        rewritten.trace(*arguments)  # a trace of its own, so a failure leaves nothing behind
+    except Exception as error:
+        logging.getLogger(__name__).warning("A loop with large tables may be slow: %r", error)
+        return jax.jit(function)
+    return rewritten
 
 
-def _evaluate(program: ClosedJaxpr, arguments: list[Any]) -> list[Any]:
+def _evaluate(program: Any, arguments: list[Any]) -> list[Any]:
     jaxpr = program.jaxpr
     values = dict(
         zip([*jaxpr.constvars, *jaxpr.invars], [*program.consts, *arguments], strict=True)
     )
 
     def value(x: Any) -> Any:
-        return x.val if isinstance(x, Literal) else values[x]
+        return x.val if isinstance(x, core.Literal) else values[x]
 
     for equation in jaxpr.eqns:
         results = _apply(equation, list(map(value, equation.invars)))
@@ -85,6 +94,6 @@ def _within(parameter: Any) -> Any:
     """The same for the body of a loop, or for branches."""
     if type(parameter) is tuple:
         return tuple(map(_within, parameter))
-    if not isinstance(parameter, ClosedJaxpr):
+    if not isinstance(parameter, core.ClosedJaxpr):
         return parameter
     return jax.make_jaxpr(lambda *x: _evaluate(parameter, list(x)))(*parameter.in_avals)
