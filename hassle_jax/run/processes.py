@@ -1,34 +1,35 @@
 """The processes that share a run through `jax.distributed`. Usually there is only one."""
 
-import atexit
 import json
 import os
 import socket
 import time
 from collections.abc import Callable
-from functools import cache
 from itertools import count
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
+from jax.experimental.multihost_utils import live_devices
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from envs_jax._config.errors import InputError
+from hassle_jax.run.messages import LEFT, Messages, listen
 
 Answer = TypeVar("Answer")
 _GROUPS = count()  # every process makes its `Processes` in the same order
-LEFT = "hassle-jax/left/"
+_messages: Messages | None = None  # one connection serves all runs
 _peers = 0, 1  # this process's place among those that see the same GPUs, and their number
 
 
 class Processes:
-    """Trials are independent, so processes share no arrays: only their folder, and a few words."""
+    """Trials are independent, so processes share no arrays: only a folder and short messages."""
 
     def __init__(self, alone: bool = False) -> None:
         self.rank, self.size = 0, 1
-        if not alone and jax.distributed.is_initialized():
-            self.rank, self.size = jax.process_index(), jax.process_count()
-            self._store = _store()
-            self._name, self._meetings = f"hassle-jax/{next(_GROUPS)}", count()
+        if not alone and (messages := _connected()):
+            self.rank, self.size, self._messages = messages.rank, messages.size, messages
+            self._name, self._meetings = next(_GROUPS), count()
 
     @property
     def leads(self) -> bool:
@@ -62,42 +63,59 @@ class Processes:
     def halt(self) -> None:
         """Asks every process to save and stop."""
         if self.size > 1:
-            self._store.key_value_set(f"{self._name}/halt/{self.rank}", "1", allow_overwrite=True)
+            self._messages.post(f"{self._name}/halt")
 
     @property
     def halted(self) -> bool:
-        return self.size > 1 and bool(self._store.key_value_dir_get(f"{self._name}/halt/"))
+        """Whether a process has asked for a stop, or has ended."""
+        return self.size > 1 and any(map(self._messages.read, (f"{self._name}/halt", LEFT)))
 
     def _meet(
         self, word: dict[str, Any], stopped: Callable[[], bool] = bool
     ) -> list[dict[str, Any]]:
-        place = f"{self._name}/{next(self._meetings)}/"
-        self._store.key_value_set(f"{place}{self.rank:08}", json.dumps(word))
+        topic = f"{self._name}/{next(self._meetings)}"
+        self._messages.post(topic, word)
         pause = 0.005
         while True:
-            left = self._store.key_value_dir_get(LEFT)  # first: one may speak, and then leave
-            if len(words := self._store.key_value_dir_get(place)) == self.size:
-                return [json.loads(text) for _, text in sorted(words)]
-            spoken = {int(key.rpartition("/")[2]) for key, _ in words}
-            if silent := {int(rank) for _, rank in left} - spoken:
-                raise OSError(f"Process {min(silent)} has ended early. Its own output says why.")
+            left = self._messages.read(LEFT).keys()  # first: one may answer, and then leave
+            if len(words := self._messages.read(topic)) == self.size:
+                return [words[rank] for rank in range(self.size)]
+            if lost := left - words.keys() or left & {0}:  # without process 0, no more can arrive
+                raise OSError(f"Process {min(lost)} has ended early. Its own output says why.")
             if stopped():
                 self.halt()
             time.sleep(pause := min(2 * pause, 0.2))
 
 
-@cache
-def _store() -> Any:
-    """The coordinator's key-value store, in which this process will say when it ends.
+def _connected() -> Messages | None:
+    """Connects the processes that JAX has joined, on first use."""
+    global _messages
+    if _messages is None and jax.distributed.is_initialized() and jax.process_count() > 1:
+        rank, size = jax.process_index(), jax.process_count()
+        if rank == 0:
+            server = listen(socket.gethostname())
+            _broadcast(server.getsockname()[:2])
+            _messages = Messages.serve(server, size)
+        else:
+            host, port = _broadcast(None)
+            _messages = Messages.connect(host, port, rank, size)
+    return _messages
 
-    It has no public name. Unlike a collective, it involves no device, and does not time out while
-    another process is still at work.
-    """
-    from jax._src.distributed import global_state
 
-    rank = str(jax.process_index())
-    atexit.register(lambda: (x := global_state.client) and x.key_value_set(LEFT + rank, rank))
-    return global_state.client
+def _broadcast(address: Any) -> Any:
+    """Gives process 0's address to all. It is the only collective, and claims no GPU's memory."""
+    try:
+        devices = jax.devices("cpu")
+    except RuntimeError:  # JAX_PLATFORMS leaves the CPU out
+        devices = jax.devices()
+    with live_devices(devices):
+        pass  # unlike a collective, this waits for a late process for as long as it takes
+    mesh = Mesh(sorted(devices, key=lambda device: device.process_index), "all")
+    text = np.frombuffer(json.dumps(address).ljust(128).encode(), np.uint8)
+    each, whole = (NamedSharding(mesh, PartitionSpec(axis)) for axis in ("all", None))
+    rows = jax.make_array_from_callback((mesh.size, len(text)), each, lambda _: text[None])
+    gathered = jax.jit(lambda x: x, out_shardings=whole)(rows)
+    return json.loads(np.asarray(gathered)[0].tobytes())
 
 
 def join(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -105,10 +123,8 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
     given = [x is not None for x in (coordinator, processes, process_id)]
     if any(given) and not all(given):
         raise InputError("--coordinator, --processes and --process-id go together. Give all three.")
-    if coordinator is not None and not coordinator.rpartition(":")[2].isdigit():
-        raise InputError(f"The coordinator {coordinator!r} has no port. Write HOST:PORT.")
-    # No collective is used, so no port is opened for them.
-    jax.config.update("jax_cpu_collectives_implementation", None)
+    if coordinator is not None and processes is not None and process_id is not None:
+        _connect_at(coordinator, process_id, processes)
     jax.config.update("jax_enable_preemption_service", False)  # it would swallow SIGTERM
     try:
         jax.distributed.initialize(
@@ -130,6 +146,22 @@ def join(coordinator: str | None, processes: int | None, process_id: int | None)
         views[: everyone.rank].count(views[everyone.rank]),
         views.count(views[everyone.rank]),
     )
+
+
+def _connect_at(coordinator: str, rank: int, size: int) -> None:
+    """Uses the coordinator's address before JAX does, so that no other port is ever opened."""
+    global _messages
+    host, _, port = coordinator.rpartition(":")
+    if not port.isdigit() or not 0 < int(port) < 2**16:
+        raise InputError(f"The coordinator {coordinator!r} has no port. Write HOST:PORT.")
+    if not 0 <= rank < size:
+        raise InputError(f"--process-id {rank} should be from 0 to less than --processes {size}.")
+    address = host.strip("[]"), int(port)
+    _messages = (
+        Messages.connect(*address, rank, size) if rank else Messages.serve(listen(*address), size)
+    )
+    Processes().all(lambda: None)  # after this, the port is free again
+    jax.config.update("jax_cpu_collectives_implementation", None)
 
 
 def share_of(devices: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """What only a cluster or a GPU would show, with stand-ins for them."""
 
+import socket
 from types import SimpleNamespace
 
 import jax
@@ -7,7 +8,7 @@ import pytest
 
 import hassle_jax
 from hassle_jax import InputError
-from hassle_jax.run import memory, processes
+from hassle_jax.run import memory, messages, processes
 from hassle_jax.run.placement import Placement, _note
 from hassle_jax.store import checkpoints, finished, sharing
 from hassle_jax.training.session import Training
@@ -69,6 +70,37 @@ def test_processes_on_one_host_deal_out_its_gpus(monkeypatch, gpus, shares):
         monkeypatch.setattr(processes, "_peers", (place, len(shares)))
         for name in "auto", "gpu":
             assert [device.id for device in Placement.choose(name).devices] == share
+
+
+@pytest.mark.parametrize(
+    ("greetings", "kind", "complaint"),
+    [
+        ([b"GET / HTTP/1.1\n", b"2 3\n"], OSError, "Only 2 of 3 processes joined"),
+        ([b"1 3\n", b"1 3\n"], InputError, "its own --process-id"),
+        ([b"1 4\n"], InputError, "the same --processes"),
+    ],
+)
+def test_process_0_says_why_not_all_have_joined(monkeypatch, greetings, kind, complaint):
+    monkeypatch.setattr(messages, "JOIN_SECONDS", 0.05)
+    server = messages.listen("127.0.0.1")
+    for greeting in greetings:
+        with socket.create_connection(server.getsockname()) as link:
+            link.sendall(greeting)
+    with pytest.raises(kind, match=complaint):
+        messages.Messages.serve(server, 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "complaint"),
+    [
+        (("127.0.0.1", 2, 0), "has no port"),
+        (("127.0.0.1:70000", 2, 0), "has no port"),
+        (("127.0.0.1:7311", 2, 2), "less than --processes 2"),
+    ],
+)
+def test_a_bad_address_or_rank_is_refused_at_once(arguments, complaint):
+    with pytest.raises(InputError, match=complaint):
+        processes.join(*arguments)
 
 
 def test_a_missing_cpu_back_end_is_done_without(monkeypatch, tmp_path):

@@ -64,9 +64,13 @@ def start(study, tmp_path):
         child.communicate()
 
 
-def start_two(start, *second, **both):
+def free_address():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        options = "--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--processes", 2
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+def start_two(start, *second, **both):
+    options = "--coordinator", free_address(), "--processes", 2
     first = start(*options, "--process-id", 0, **both)
     return first, start(*options, "--process-id", 1, *second, **both)
 
@@ -144,6 +148,42 @@ def test_bad_input_in_one_process_ends_the_other(start):
     first, second = start_two(start, "--seeds", 0)
     assert "Process 1 has ended early" in finish(first, 1)[1]
     assert "seeds = 0" in finish(second, 2)[1]
+
+
+JOINED_BY_THE_USER = """
+import sys, time, jax
+from hassle_jax.run.processes import Processes
+
+address, rank = sys.argv[1], int(sys.argv[2])
+jax.distributed.initialize(address, 3, rank, coordinator_bind_address=address)
+group = Processes()
+assert group.all(lambda: 10 * rank) == [0, 10, 20]
+assert not group.halted
+group.all(lambda: None)
+if rank == 2:
+    group.halt()
+while not group.halted:
+    time.sleep(0.01)
+assert group.leader(lambda: rank + 5) == 5
+if rank < 2:
+    try:
+        group.all(lambda: None)
+    except OSError as error:
+        print(error)
+"""
+
+
+def test_processes_that_a_user_has_joined_hear_of_a_stop_and_of_an_early_end():
+    command = [sys.executable, "-c", JOINED_BY_THE_USER, free_address()]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    on_cpu = os.environ | {"JAX_PLATFORMS": "cpu"}
+    children = [subprocess.Popen([*command, str(x)], env=on_cpu, **pipes) for x in range(3)]
+    try:
+        outputs = [finish(child)[0] for child in children]
+    finally:
+        for child in children:
+            child.kill()
+    assert ["Process 2 has ended early" in x for x in outputs] == [True, True, False]
 
 
 @pytest.mark.parametrize("study", ["lockstep"], indirect=True)
