@@ -6,7 +6,7 @@ PIN ?=
 # With EXTRAS=dev,bench the adapters are tested too.
 EXTRAS ?= dev
 
-.PHONY: paper train test test-slow test-long lint bench
+.PHONY: paper train test test-slow lint bench
 
 paper: $(VENV)/.installed
 	$(BIN)/hassle-jax reproduce hassle-2004
@@ -15,13 +15,10 @@ train: $(VENV)/.installed
 	$(BIN)/hassle-jax train hassle
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow and not long"
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m "not slow"
 
 test-slow: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
-
-test-long: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m long
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -90,7 +90,7 @@ def test_a_how_to_page(follow, pages, needs):
         assert follow(blocks(page))
 
 
-@pytest.mark.long
+@pytest.mark.slow
 def test_the_cluster_recipes(tmp_path):
     """The job array runs with SLURM's variable set by hand. `srun` and `gcloud` cannot run."""
     found = blocks("devices")

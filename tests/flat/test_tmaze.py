@@ -24,7 +24,7 @@ def test_the_rules(cue, view, last):
 
 @pytest.mark.parametrize(
     ("length", "steps", "solved"),
-    [(10, 1_200_000, 3), pytest.param(50, 6_000_000, 3, marks=pytest.mark.long)],
+    [(10, 1_200_000, 3), pytest.param(50, 6_000_000, 3, marks=pytest.mark.slow)],
 )
 def test_rl_lstm_remembers_the_cue(length, steps, solved):
     """Guessing earns 1.95. Which runs solve the long maze in time depends on rounding."""

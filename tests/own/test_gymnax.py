@@ -75,7 +75,7 @@ def test_only_the_goal_terminates(at_goal, time):
 
 
 @pytest.mark.once
-@pytest.mark.long
+@pytest.mark.slow
 def test_rejax_s_ppo_learns_the_office():
     from envs_jax.gymnax import OfficeEnv
 

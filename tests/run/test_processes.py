@@ -187,7 +187,7 @@ def test_processes_that_a_user_has_joined_hear_of_a_stop_and_of_an_early_end():
 
 
 @pytest.mark.parametrize("study", ["lockstep"], indirect=True)
-@pytest.mark.long
+@pytest.mark.slow
 def test_lockstep_resumes_on_another_number_of_devices(study, start, tmp_path):
     await_checkpoint(tmp_path, child := start(devices=2))
     child.kill()

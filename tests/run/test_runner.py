@@ -42,7 +42,7 @@ def test_lockstep_agrees_with_nested_in_any_batch(train):
 
 
 @pytest.mark.once
-@pytest.mark.long
+@pytest.mark.slow
 def test_both_schedules_turn_a_page_alike(train):
     # Without learning, rounding has no way to build up.
     frozen = {"agent.low.alpha": 0, "agent.high.alpha": 0, "agent.subpolicy_timeout": 1}
