@@ -7,6 +7,7 @@ from pathlib import Path
 
 import hassle_jax
 from envs_jax import finite, office, paths, scheduling, sensing
+from envs_jax.rollouts import rollout
 from hassle_jax import maxq
 from hassle_jax.analysis.summary import Summary
 from hassle_jax.batch.fitting import Fitted
@@ -17,6 +18,7 @@ from hassle_jax.sensing.diagnosis.diagnosing import Diagnosis
 from hassle_jax.sensing.diagnosis.strategies import Strategy
 from hassle_jax.sensing.wafer.inspecting import WaferTest
 from hassle_jax.trained.player import Player
+from hassle_jax.training.pure import Train, TrainCurves, TrainState
 
 PAGE = Path(__file__).with_name("api.md")
 HEAD = """# API reference
@@ -24,17 +26,18 @@ HEAD = """# API reference
 `python docs/make_api.py` writes this page from the docstrings. Bad input raises
 `hassle_jax.InputError`, which is a `ValueError`."""
 SECTIONS = {
-    "Training": "train sweep dry_run tune merge reproduce experiments",
-    "Your own world": "adapt check_env check_agent inspect_map survey",
+    "Training": "train make_train sweep dry_run tune merge reproduce experiments",
+    "Your own world": "adapt with_parts check_env check_agent inspect_map survey",
     "Trained agents": "evaluate load_agent transfer show",
     "Paying for information": "plan diagnose troubleshoot screen_wafers",
     "Batch value fitting and scheduling": "fit_values schedule train_guide",
-    "Results": "load summarize summary_table probability_better frame plot plot_settings",
+    "Results": "load summarize summary_table probability_better frame "
+    "plot plot_settings plot_metrics",
 }
 MAXQ = """TaskGraph Task Call Primitive solve check_abstraction stored_values learned taxi_graph
 two_rooms_graph"""
 CLASSES = hassle_jax.Run, hassle_jax.Sweep, Summary, Player, Plan, Diagnosis, Strategy, WaferTest
-CLASSES += Fitted, Schedule, TrainedGuide
+CLASSES += Train, TrainState, TrainCurves, Fitted, Schedule, TrainedGuide
 MAPS = office.find_map, office.read_map, office.parse_map, office.generate, office.lay_out
 SENSING = [
     *(sensing.read_pomdp, sensing.parse_pomdp, sensing.Comdp.build, sensing.Comdp.update),
@@ -53,6 +56,7 @@ def page() -> str:
     parts += [_class(maxq.Decomposition), "## Listed worlds, in `envs_jax.finite`"]
     parts += map(_function, [finite.Mdp.build, finite.taxi, finite.two_rooms])
     parts += ["## Maps, in `envs_jax.office`", *map(_function, MAPS)]
+    parts += ["## Rollouts", _function(office.make), _function(rollout)]
     parts += ["## Problems of sensing, in `envs_jax.sensing`", *map(_function, SENSING)]
     parts += ["## Projects, in `envs_jax.scheduling`", *map(_function, PROJECTS)]
     parts += ["## The maze, in `envs_jax.paths`", *map(_function, MAZE)]

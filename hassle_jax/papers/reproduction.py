@@ -178,14 +178,15 @@ def _configs(
     sizes = {"seeds": min(most.seeds, x.most_seeds), "steps": min(most.steps, x.most_steps)}
     extent = Extent.resolve({"first_seed": most.first_seed, "every": most.every} | sizes)
 
-    def config(map: str | None, settings: dict[str, Any]) -> Config:
+    def config(map: str | None, settings: dict[str, Any], optional: dict[str, Any]) -> Config:
         learner, world = choose_learner(x.agent), choose_world(x.env, map)
-        return configure(learner, world, x.preset, settings, placement.schedule, extent)
+        return configure(learner, world, x.preset, settings, placement.schedule, extent, optional)
 
     if not x.on_cases:
-        return [config(x.map, x.settings)]
+        return [config(x.map, x.settings, {})]
+    # A variant may change a mechanism that one of the cases does not use.
     return [
-        config(case.map, x.settings | case.settings).model_copy(
+        config(case.map, case.settings, x.settings).model_copy(
             update={"label": legend, "varied": {"case": legend}}
         )
         for legend, case in experiment.cases.items()

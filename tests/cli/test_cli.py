@@ -44,7 +44,7 @@ def test_every_listed_setting_is_described_and_settable(cli, train):
     rows = [
         line.split(maxsplit=2) for line in cli("settings hassle --preset paper").stdout.splitlines()
     ]
-    changed = train({path: value for path, value, _ in rows}, preset="tuned")
+    changed = train({path: value for path, value, _ in rows}, preset="fitted")
     assert changed.config.settings == train({"agent.delta": 32}, preset="paper").config.settings
 
 

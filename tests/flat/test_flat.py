@@ -100,7 +100,7 @@ def test_weights_and_goals_match(agent, code):
     network = mlp if agent.startswith("mlp") else linear
     expected, goals = slow_run(run.config.settings, network, first, Noise(loop, SEED, STEPS))
 
-    final = from_arrays(loop, {name: x[0] for name, x in run.state.items()}).current.carry.net
+    final = jax.tree.map(lambda x: x[0], from_arrays(loop, run.state).current.carry.net)
     assert run.curves.goals.sum() == goals > 0
     assert np.abs(expected["weights"] - first["weights"]).max() > 0.003
     for name, ours in parameters(final, inputs).items():

@@ -18,7 +18,13 @@ from helpers import LABELLED, TWO_ROOMS, cell_at
 
 @pytest.fixture(scope="module")
 def base(train):
-    return train(map=parse_map(LABELLED), preset="fitted", steps=600_000, every=100_000)
+    return train(
+        {"agent.delta": None},
+        map=parse_map(LABELLED),
+        preset="fitted",
+        steps=600_000,
+        every=100_000,
+    )
 
 
 def with_levels(base, *rows):

@@ -68,10 +68,10 @@ def test_the_other_agents_report_too(agent, env, names):
 def test_metrics_that_are_off_are_not_compiled():
     def program(**options):
         train = hassle_jax.make_train("linear", steps=100, schedule="nested", **options)
-        return jax.jit(train).lower(np.uint32(0)).as_text()
+        return jax.jit(train).lower(np.uint32(0)).compile().as_text()
 
-    assert "exponential" in program(metrics=True)  # of the entropy
-    assert "exponential" not in program()
+    assert " exponential(" in program(metrics=True)  # of the entropy
+    assert " exponential(" not in program()
 
 
 def test_metrics_are_stored_extended_merged_and_drawn(tmp_path, cli):

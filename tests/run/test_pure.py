@@ -85,7 +85,7 @@ def test_advance_goes_on_from_any_step_and_is_traced_once(schedule):
     early, late = train.init(0), train.advance(train.init(1), PAGE - 200)[0]
     states = jax.tree.map(lambda *x: jnp.stack(x), early, late)
     chex.clear_trace_counter()
-    advance = jax.jit(chex.assert_max_traces(jax.vmap(lambda x: train.advance(x, 400)), n=1))
+    advance = jax.jit(jax.vmap(chex.assert_max_traces(lambda x: train.advance(x, 400), n=1)))
     for done in 0, 400:
         after, curves = advance(states)
         chex.assert_trees_all_equal_shapes_and_dtypes(states, after)

@@ -10,7 +10,7 @@ import hassle_jax
 from envs_jax.office import parse_map
 from hassle_jax.common.trials import Trials
 from hassle_jax.registry.configs import loop_of
-from hassle_jax.run import nested
+from hassle_jax.run import nested, programs
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.programs import trial_bytes
@@ -65,21 +65,18 @@ def test_the_reporting_interval_does_not_change_learning(train):
 @pytest.mark.parametrize("schedule", ["nested", "lockstep"])
 def test_a_diverged_seed_is_reported_and_harms_no_other(train, schedule, monkeypatch):
     healthy = train(seeds=3, schedule=schedule)
-    loop = loop_of(healthy.config)
+    init = Loop.init
 
-    class Poisoned(Loop):
-        def init(self, seed):
-            state = super().init(seed)
-            return jax.tree.map(
-                lambda x: (
-                    jax.numpy.where(seed == 1, np.nan, x)
-                    if x.shape[1:] == (3,) and x.dtype == "f4"
-                    else x
-                ),
-                state,
-            )
+    def poisoned(loop, seed):
+        def spoil(x):
+            chosen = x.shape[1:] == (3,) and x.dtype == "f4"
+            return jax.numpy.where(seed == 1, np.nan, x) if chosen else x
 
-    monkeypatch.setattr(type(healthy.config), "build", lambda *_: Poisoned(*loop))
+        return jax.tree.map(spoil, init(loop, seed))
+
+    monkeypatch.setattr(Loop, "init", poisoned)
+    monkeypatch.setattr(nested, "init", lambda loop, seed: loop.init(seed))  # so it is traced anew
+    monkeypatch.setattr(programs, "_sharded", programs._sharded.__wrapped__)
     run = train(seeds=3, schedule=schedule)
     summary = hassle_jax.summarize(run)
     assert summary.diverged_seeds == [1]

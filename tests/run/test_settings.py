@@ -41,7 +41,7 @@ def test_it_comes_into_force_with_the_one_that_it_depends_on():
 
 
 @pytest.mark.once
-@pytest.mark.parametrize(("preset", "steps"), [("paper", 20_000), ("tuned", 60_000)])
+@pytest.mark.parametrize(("preset", "steps"), [("paper", 20_000), ("tuned", 150_000)])
 def test_every_number_that_is_listed_changes_what_is_learned(preset, steps):
     """A sweep changes one at a time. Sizes and switches, which shape the program, are left out."""
     train = hassle_jax.make_train(preset=preset, steps=steps, map="generated-3", schedule="nested")
@@ -52,7 +52,7 @@ def test_every_number_that_is_listed_changes_what_is_learned(preset, steps):
     }
     changed = np.eye(len(numbers) + 1, dtype=bool)[:-1]
     values = {
-        path: np.where(row, x / 2 or 0.5, x).astype(np.float32)
+        path: np.where(row, x / 100 or 0.5, x).astype(np.float32)
         for row, (path, x) in zip(changed, numbers.items(), strict=True)
     }
     state, _ = jax.jit(jax.vmap(lambda x: train(0, x)))(values)

@@ -53,7 +53,7 @@ def test_a_grid_compiles_once_and_each_run_is_what_train_gives(cli, home, train)
     pd.testing.assert_frame_equal(stored, loaded[stored.columns].astype({"label": str}))
     assert loaded.groupby("env.slip").size().to_dict() == {0: 600, 0.1: 600, 0.2: 600}
     record = json.loads((runs.folder / "run.json").read_text())
-    assert (record["format"], record["maps"]) == (4, [TWO_ROOMS.split()])
+    assert (record["format"], record["maps"]) == (5, [TWO_ROOMS.split()])
     assert {"curve.png", "settings.png", "summary.csv"} < {x.name for x in runs.folder.iterdir()}
     assert cli("sweep study/s.toml --steps 6k --schedule nested").exit_code == 0
     assert hassle_jax.load("runs/s")[5].curves.step.tolist() == list(range(30, 6001, 30))
@@ -109,7 +109,7 @@ def test_random_search_follows_its_ranges():
     random = {
         "agent.low.alpha": {"min": 1e-5, "max": 0.1, "scale": "log"},
         "agent.low.gamma": {"min": 0.9, "max": 0.999, "scale": "horizon"},
-        "agent.initial_high": {"min": -1, "max": 3},
+        "env.step_reward": {"min": -1, "max": 3},
         "agent.subpolicies": {"min": 1, "max": 3},
         "agent.hlo_noise_mode": ["on_change", "every_step"],
     }

@@ -21,7 +21,7 @@ def test_what_a_folder_holds(train, tmp_path):
         "curve.png",
     }
     record = json.loads((tmp_path / "run.json").read_text())
-    assert record["format"] == 4
+    assert record["format"] == 5
     assert record["label"] == "hassle tuned on rooms.txt, agent.delta=3.0"
     assert record["map"] == TWO_ROOMS.split()
     assert record["settings"]["agent.delta"] == 3
@@ -113,7 +113,7 @@ def test_other_line_ends_are_no_damage(train, tmp_path):
 def test_a_long_table_opens_with_any_label(train, tmp_path, label):
     curves = train(steps=40_000, every=2).curves
     tables.write(tmp_path / "curves.csv", [label], [curves])
-    (read,) = tables.read(tmp_path / "curves.csv", 1, *curves[:3], tables.checksum([curves]))
+    (read,) = tables.read(tmp_path / "curves.csv", [[]], *curves[:3], tables.checksum([curves]))
     assert_same_curves(read, curves)
 
 

@@ -11,7 +11,7 @@ import hassle_jax
 from envs_jax._xla.compiling import as_one_function
 from hassle_jax import InputError
 from hassle_jax.common import provenance
-from hassle_jax.run import programs
+from hassle_jax.run import nested, programs
 from hassle_jax.run.loop import Loop
 from hassle_jax.run.nested import advance
 from hassle_jax.store import finished
@@ -64,14 +64,19 @@ def test_a_change_to_this_package_counts_if_it_changes_the_computation(
 ):
     options = BRIEF | {"env": "two-rooms", "schedule": schedule, "under": tmp_path}
     monkeypatch.setattr(jax, "jit", lambda f, usual=jax.jit, **k: usual(anew(f), **k))
-    monkeypatch.setattr(programs, "_ADVANCE_WHOLE", lambda *x: as_one_function(anew(advance))(*x))
+    monkeypatch.setattr(nested, "advance_whole", lambda *x: as_one_function(anew(advance))(*x))
     monkeypatch.setattr(programs, "_sharded", programs._sharded.__wrapped__)
     first = hassle_jax.train("q", **options)
     monkeypatch.setattr(provenance, "_source", lambda: "a later version")
     assert hassle_jax.train("q", **options).folder == first.folder
     assert "holds this run already" in capsys.readouterr().err
     step = Loop.step
-    monkeypatch.setattr(Loop, "step", lambda *x: (y := step(*x))._replace(reward=y.reward + 1))
+
+    def better_paid(*arguments):
+        after, totals = step(*arguments)
+        return after._replace(reward=after.reward + 1), totals
+
+    monkeypatch.setattr(Loop, "step", better_paid)
     later = hassle_jax.train("q", **options)
     assert later.folder != first.folder
     assert later.curves.reward.sum() == first.curves.reward.sum() + 400

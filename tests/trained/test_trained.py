@@ -18,6 +18,7 @@ NESTED = {"schedule": "nested", "progress": False}
 @pytest.fixture(scope="module")
 def run(train, tmp_path_factory):
     settings = {"env.senses": "position", "agent.regions.radius": 3, "agent.subpolicies": 2}
+    settings |= {"agent.delta": None}
     sizes = {"steps": 60_000, "every": 5000, "eval_every": 60_000, "eval_steps": 3000}
     return train(settings, out=tmp_path_factory.mktemp("run"), **sizes)
 
