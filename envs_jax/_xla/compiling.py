@@ -1,6 +1,7 @@
 """Gets XLA:CPU to compile a whole loop as one function. It would dispatch each operation."""
 
 import logging
+import math
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -11,15 +12,15 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 
 Result = TypeVar("Result")
+OLD = jax.__version_info__ < (0, 12)
 LARGE = 100_000  # bytes
 INDEXING = "dynamic_slice", "dynamic_update_slice", "gather", "scatter"
 
 
 def as_one_function(function: Callable[..., Result]) -> Callable[..., Result]:
     def marked(*arguments: Any) -> Result:
-        old = jax.__version_info__ < (0, 12)
-        jitted = jax.jit(function) if old else _with_table_calls(function, arguments)
-        return set_xla_metadata(jitted(*arguments), xla_cpu_small_call="true", inlineable="false")
+        result = _prepared(function, arguments)(*arguments)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
     return marked
 
@@ -34,14 +35,16 @@ def after_reading(arguments: Any, count: jax.Array) -> jax.Array:
     return jnp.maximum(count, -jnp.int32(read))
 
 
-def _with_table_calls(function: Callable[..., Result], arguments: Any) -> Callable[..., Result]:
-    """Jits `function`, with each access to a large table in a call of its own.
+def _prepared(function: Callable[..., Result], arguments: Any) -> Callable[..., Result]:
+    """Jits `function`, with the operations rewritten that would cost it the mark.
 
-    JAX 0.12 drops the mark where it sees two independent operations on large arrays side by side,
-    however little of the arrays they touch. The loop then runs twenty times slower, and no compiler
-    option prevents it. The rewriting is only for speed, so if it fails the function runs as it is.
+    The rewriting is only for speed, so if it fails the function runs as it is.
     """
-    program, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    plain = jax.jit(function)
+    traced = plain.trace(*arguments)
+    program, shapes = traced.jaxpr, traced.out_info
+    if not any(map(_is_obstacle, program.jaxpr.eqns)):
+        return plain
 
     @jax.jit
     @wraps(function)
@@ -52,9 +55,26 @@ def _with_table_calls(function: Callable[..., Result], arguments: Any) -> Callab
     try:
         rewritten.trace(*arguments)  # a trace of its own, so a failure leaves nothing behind
     except Exception as error:
-        logging.getLogger(__name__).warning("A loop with large tables may be slow: %r", error)
-        return jax.jit(function)
+        logging.getLogger(__name__).warning("A compiled loop may be slow: %r", error)
+        return plain
     return rewritten
+
+
+def _is_obstacle(equation: Any) -> bool:
+    """Whether it needs rewriting, or may hold an operation that does.
+
+    JAX 0.12 drops the mark where it sees two independent operations on large arrays side by side,
+    however little of the arrays they touch. The loop then runs twenty times slower. Earlier ones
+    need an option, which a user's `jit` lacks, to compile a marked scatter to several places.
+    """
+    if not OLD:
+        return any(x.aval.size * x.aval.dtype.itemsize >= LARGE for x in equation.invars)
+    if equation.primitive.name.startswith("scatter"):
+        vmapped = equation.params["dimension_numbers"].operand_batching_dims
+        return math.prod(equation.invars[1].aval.shape[:-1]) > 1 and not vmapped
+    inner = jax.tree.leaves(list(equation.params.values()))
+    programs = (x for x in inner if isinstance(x, core.ClosedJaxpr))
+    return any(_is_obstacle(x) for program in programs for x in program.jaxpr.eqns)
 
 
 def _evaluate(program: Any, arguments: list[Any]) -> list[Any]:
@@ -80,14 +100,31 @@ def _apply(equation: Any, operands: list[Any]) -> list[Any]:
             result = primitive.bind(*operands, **primitive.get_bind_params(params))
         return result if primitive.multiple_results else [result]
 
-    if any(x.aval.size * x.aval.dtype.itemsize >= LARGE for x in equation.invars):
+    if _is_obstacle(equation):
         if primitive.name == "jit":
             return _evaluate(params["jaxpr"], operands)
         if primitive.name in ("while", "cond", "scan"):
             params = {name: _within(x) for name, x in params.items()}
-        if primitive.name.startswith(INDEXING):
+        if OLD and primitive.name.startswith("scatter"):
+            return [_scatter_in_turn(primitive, params, *operands)]
+        if primitive.name.startswith(INDEXING):  # it becomes a call of its own
             return set_xla_metadata(jax.jit(bind)(*operands), inlineable="false")
     return bind(*operands)
+
+
+def _scatter_in_turn(primitive: Any, params: Any, table: Any, places: Any, updates: Any) -> Any:
+    """A loop of scatters to one place each, which XLA turns into slices."""
+    dimensions = params["dimension_numbers"]
+    window = dimensions.update_window_dims
+    updates = jnp.moveaxis(updates, window, range(-len(window), 0))
+    places = places.reshape(-1, places.shape[-1])
+    updates = updates.reshape(len(places), *updates.shape[updates.ndim - len(window) :])
+    one = {"dimension_numbers": dimensions._replace(update_window_dims=tuple(range(len(window))))}
+
+    def write(i: Any, table: Any) -> Any:
+        return primitive.bind(table, places[i], updates[i], **params | one)
+
+    return jax.lax.fori_loop(0, len(places), write, table)
 
 
 def _within(parameter: Any) -> Any:

@@ -88,7 +88,7 @@ class Batch:
         if (spoilt := ~np.isfinite(table[..., : len(MEASURES)]).all(axis=(1, 2))).any():
             raise InputError(
                 f"Seed {self.trials.seed[spoilt][0]} got a reward of NaN or infinity. Either the "
-                "environment gave it, or its rewards add up past 3e38, or an action, an "
-                "abstraction's result or a task graph's state was out of range."
+                "environment gave it, or its rewards add up past 3e38, or your code gave an "
+                "action, an HLO or a task graph's state that is out of range."
             )
         return table

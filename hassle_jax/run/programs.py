@@ -139,7 +139,7 @@ class Nested(Program):
         return lru_cache(16)(lambda run, frozen: jax.device_put(self.loop(run, frozen), device))
 
     def _options(self, lowered: Lowered) -> dict[str, Any] | None:
-        # Users' code may scatter, which the older emitters turn into a loop that can be marked.
+        # `as_one_function` leaves some scatters. The older emitters turn those into loops too.
         old = jax.__version_info__ < (0, 11) and "stablehlo.scatter" in lowered.as_text()
         return WIDE_VECTORS | ({"xla_cpu_use_fusion_emitters": False} if old else {})
 

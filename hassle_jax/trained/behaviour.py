@@ -1,19 +1,22 @@
 """What trained HASSLE agents do in the office: their HLO fields, attempts and specialists."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import numpy as np
 
-from envs_jax.office import Layout, Office, OfficeMap
+from envs_jax.office import Layout, OfficeMap
 from envs_jax.office.layout import GOAL_CELL, fields
 from hassle_jax.analysis.scales import Scale
 from hassle_jax.common.results import Run
 from hassle_jax.learning.attempt import Attempt
 from hassle_jax.learning.perception import Percept
+from hassle_jax.learning.subgoal_agent import SubgoalAgent
 from hassle_jax.registry.configs import (
+    groups_of,
     loop_of,
+    world_of,
 )
 from hassle_jax.registry.worlds import layout_of_map
 from hassle_jax.run.loop import StepState
@@ -66,9 +69,8 @@ class Behaviour:
     def hlos(self) -> np.ndarray:
         """i32[seeds, cells], each cell's HLO without noise."""
         loop, cells = loop_of(self.run.config), np.arange(len(self.layout.ahead))
-        agent: Any = loop.agent
-        assert isinstance(loop.env, Office)
-        env, perception = loop.env, agent.perception
+        env: Any = world_of(self.run.config).build(groups_of(self.run.config))
+        perception = cast(SubgoalAgent, loop.agent).perception
 
         def locate(percept: Percept, cell: jax.Array) -> jax.Array:
             return perception.locate(percept, env.clear_view(cell), cell == GOAL_CELL).hlo

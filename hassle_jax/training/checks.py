@@ -26,6 +26,7 @@ from hassle_jax.registry import own_agent
 from hassle_jax.registry.catalog import choose_learner, choose_world
 from hassle_jax.registry.configs import loop_of, resolve
 from hassle_jax.registry.learners import Learner
+from hassle_jax.registry.own_learners import OwnLearner
 from hassle_jax.registry.worlds import World
 from hassle_jax.run.loop import Loop, State
 from hassle_jax.run.placement import Placement
@@ -108,7 +109,8 @@ def check_agent(agent: Any, env: Any = "office") -> Check:
             "static fields comparable."
         )
     try:
-        if changed := _changed(last, _played(loop.frozen(greedy=True), run)):
+        changed = _changed(last, _played(loop.frozen(greedy=True), run))
+        if changed and isinstance(learner, OwnLearner):  # parts of HASSLE are frozen by us
             warnings.append(f"When frozen, it still changes {changed}. Does it go on learning?")
     except InputError as error:
         warnings.append(f"It can train, but `evaluate`, `show` and `load_agent` fail. {error}")
@@ -215,6 +217,4 @@ def _learned(state: State) -> dict[str, Any]:
     carry = state.current.carry
     if isinstance(carry, own_agent.Carry):
         return {"state": carry.state}
-    if hasattr(carry, "attempt"):  # HASSLE, whose subpolicies may be a user's
-        return {"params": state.params, "subpolicies": getattr(carry.active, "state", None)}
     return {"params": state.params, "carry": carry}

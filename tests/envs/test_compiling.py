@@ -65,3 +65,23 @@ def test_an_error_in_the_function_is_its_own(caplog):
     with pytest.raises(ZeroDivisionError):
         jax.jit(as_one_function(lambda x: x + 1 / 0))(1.0)
     assert "may be slow" not in caplog.text
+
+
+@pytest.mark.skipif(
+    (0, 12) <= jax.__version_info__ < (0, 12, 1), reason="it cannot compile a marked scatter"
+)
+def test_scatters_to_several_places_compile_whole_and_give_the_same(caplog):
+    """Indices repeat, one is out of range, and windows stand before, between and after them."""
+    rng = np.random.default_rng(0)
+    table, i = rng.normal(size=(4, 5, 6)).astype(np.float32), np.array([[0, 3], [3, 9]])
+
+    def scatters(table, i):
+        def step(_, x):
+            x = x.at[i].add(x[i % 4]).at[:, i].multiply(x[:, i % 5] / 9)
+            return x.at[i[0], :, i[0]].set(x[:2, :, 0]).at[i, i, i].max(0.5)
+
+        return lax.fori_loop(0, 2, step, table)
+
+    whole = jax.jit(as_one_function(scatters))(table, i)
+    np.testing.assert_allclose(whole, jax.jit(scatters)(table, i), rtol=1e-5)
+    assert "may be slow" not in caplog.text

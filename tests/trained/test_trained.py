@@ -34,7 +34,7 @@ def test_an_exploring_evaluation_does_not_learn(run, train):
     assert hassle_jax.evaluate(run, **NESTED).median == pytest.approx(
         hassle_jax.summarize(run).median, rel=0.1
     )
-    novice = train(run.config.settings, steps=50, every=50)
+    novice = train(run.config.settings | {"agent.delta": None}, steps=50, every=50)
     assert hassle_jax.evaluate(novice, **NESTED).median > 5 * run.facts.optimal_steps
 
 
