@@ -9,10 +9,9 @@ from jax import Array, lax
 
 from envs_jax._xla.arrays import select
 from envs_jax._xla.hashing import fingerprint, mix
-from envs_jax.noise import uniform
 from envs_jax.paths.interface import Problem
 from hassle_jax.batch.interface import Guide
-from hassle_jax.run.randomness import threefry
+from hassle_jax.run.randomness import uniforms
 
 OVER = -1  # in place of an action
 UNRATED = -2  # likewise, where the guide's best score is not finite
@@ -37,15 +36,15 @@ class Step(NamedTuple):
 
 
 @jax.jit
-def explore(problem: Problem, guide: Guide | None, plans: Plan, key: Array) -> tuple[Step, Array]:
+def explore(problem: Problem, guide: Guide | None, plans: Plan, seed: Array) -> tuple[Step, Array]:
     """Steps by time and episode, and the payoffs. Without a guide, all actions are random."""
     with jax.default_matmul_precision("highest"):  # keeps TF32 out
-        return _explore(problem, guide, plans, key)
+        return _explore(problem, guide, plans, seed)
 
 
-def _explore(problem: Problem, guide: Guide | None, plans: Plan, key: Array) -> tuple[Step, Array]:
+def _explore(problem: Problem, guide: Guide | None, plans: Plan, seed: Array) -> tuple[Step, Array]:
     lanes = jnp.arange(len(plans.start), dtype=jnp.uint32)
-    act = jax.vmap(partial(_act, problem, guide, key), (None, 0, 0, 0))
+    act = jax.vmap(partial(_act, problem, guide, seed), (None, 0, 0, 0))
 
     def advance(carry: tuple[Array, Any, Step, Array]) -> tuple[Array, Any, Step, Array]:
         time, states, log, _ = carry
@@ -67,7 +66,7 @@ def _explore(problem: Problem, guide: Guide | None, plans: Plan, key: Array) -> 
 def _act(
     problem: Problem,
     guide: Guide | None,
-    key: Array,
+    seed: Array,
     time: Array,
     state: Any,
     plan: Plan,
@@ -75,8 +74,8 @@ def _act(
 ) -> tuple[Any, Step]:
     options = problem.options(state)
     actions = jnp.arange(len(options.allowed), dtype=jnp.int32)
-    coin, dice = threefry(key[0], key[1], lane, jnp.uint32(time // plan.hold))
-    random = uniform(mix(mix(dice + mix(jnp.uint32(actions)))))
+    noise = uniforms(seed, lane, time // plan.hold, 1 + len(actions))
+    random = noise[1:]
 
     def best(scores: Array) -> Array:
         return jnp.int32(jnp.where(options.allowed, scores, -jnp.inf).argmax())
@@ -87,7 +86,7 @@ def _act(
     greedy, rated = best(scores), (scores < jnp.inf).all() & (scores > -jnp.inf).any()
     planned = jnp.where(plan.path[time] == OVER, greedy, plan.path[time])
     other = best(random - ((time == plan.leave) & (actions == planned)))
-    strays = (time == plan.leave) | (time > plan.leave) & (uniform(coin) < plan.epsilon)
+    strays = (time == plan.leave) | (time > plan.leave) & (noise[0] < plan.epsilon)
     action = jnp.where(strays, other, jnp.where(time < plan.leave, planned, greedy))
     going = options.allowed.any()
     state = select(going, problem.step(state, action), state)

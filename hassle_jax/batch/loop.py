@@ -102,15 +102,15 @@ def greedy_episodes(
     ones = np.ones(len(starts), np.int32)
     paths = np.zeros((len(starts), problem.horizon), np.int32)
     plans = Plan._make([np.array(starts, np.int32), paths, -ones, np.float32(0 * ones), ones])
-    log, payoff = _play(problem, guide, plans, np.zeros(2, np.uint32))
+    log, payoff = _play(problem, guide, plans, np.uint32(0))
     return np.asarray(log.reward).sum(axis=0, dtype=float) + payoff, log
 
 
 def _play(
-    problem: Problem, guide: Guide | None, plans: Plan, key: np.ndarray
+    problem: Problem, guide: Guide | None, plans: Plan, seed: np.uint32
 ) -> tuple[Step, np.ndarray]:
     """`explore`, as NumPy arrays. A number that is not finite would spoil every later fit."""
-    log, payoff = jax.device_get(explore(problem, guide, plans, key))
+    log, payoff = jax.device_get(explore(problem, guide, plans, seed))
     features = log.features if np.isfinite(log.features).all() else log.features[log.action != OVER]
     for name, numbers in ("reward", log.reward), ("feature", features), ("payoff", payoff):
         if not np.isfinite(numbers).all():
@@ -139,9 +139,9 @@ class Scout:
 
     def explore(self, guide: Guide | None) -> Batch:
         x, count, plans = self.settings, len(self.starts), self._plans()
-        key = self.rng.integers(2**32, size=2, dtype=np.uint32)
+        seed = self.rng.integers(2**32, dtype=np.uint32)
         with jax.default_device(self.device):
-            log, payoff = _play(self.problem, guide, plans, key)
+            log, payoff = _play(self.problem, guide, plans, seed)
         self.paths = self.paths if x.adopt else Paths(adopt=False)
         episodes = self.paths.add(np.asarray(plans.start), log, payoff)
         returns = log.reward.sum(axis=0, dtype=float) + payoff

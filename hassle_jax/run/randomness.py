@@ -1,10 +1,12 @@
-"""Every random word of a run, as a function of the seed and the absolute step alone."""
+"""The source of noise in compiled code: Threefry, keyed by the seed and counting the steps."""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+from envs_jax.noise import uniform
 
 PAGE = 2**16
 """A step is (page, offset), so that compiled code counts past 2**32 with 32-bit integers."""
@@ -37,6 +39,13 @@ class Clock(NamedTuple):
 
 def init_key(seed: Array) -> Array:
     return jax.random.wrap_key_data(jnp.stack([seed, jnp.uint32(INIT)]), impl="threefry2x32")
+
+
+def uniforms(seed: Array, stream: Array, step: Array, count: int) -> Array:
+    """f32[count] in (0, 1), for loops outside the runner. Streams are independent of each other."""
+    pairs = jnp.arange((count + 1) // 2, dtype=jnp.uint32)
+    words = threefry(seed, pairs, jnp.uint32(stream), jnp.uint32(step))
+    return uniform(jnp.concatenate(_together(*words))[:count])
 
 
 def threefry(key0: Array, key1: Array, x0: Array, x1: Array) -> tuple[Array, Array]:

@@ -21,7 +21,7 @@ EAST, UP, DOWN = range(3)
 def follow(paths, *episodes, leave=3):
     ones = np.ones(2, np.int32)
     plans = Plan(ones, np.int32(episodes), leave * ones, np.float32(0 * ones), ones)
-    log, payoff = jax.device_get(explore(TINY, None, plans, np.zeros(2, np.uint32)))
+    log, payoff = jax.device_get(explore(TINY, None, plans, np.uint32(0)))
     return paths.add(ones, log, payoff)
 
 

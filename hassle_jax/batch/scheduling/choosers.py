@@ -1,4 +1,7 @@
-"""Three ways to make one repair: by a learned guide, at random, and by simulated annealing."""
+"""Three ways to make one repair: by a learned guide, at random, and by simulated annealing.
+
+Each is given a uniform random number per job.
+"""
 
 from typing import NamedTuple
 
@@ -6,8 +9,6 @@ import jax.numpy as jnp
 from jax import Array
 
 from envs_jax._xla.arrays import largest, select
-from envs_jax._xla.hashing import mix
-from envs_jax.noise import uniform
 from envs_jax.scheduling.jobs import Jobs
 from envs_jax.scheduling.repair import Draft, culprits, move, options, utilisation
 from hassle_jax.batch.interface import Guide
@@ -24,15 +25,15 @@ class Learned(NamedTuple):
     guide: Guide
     temperature: Array  # in mean durations of makespan
 
-    def repair(self, jobs: Jobs, x: Draft, word: Array, stage: Stage) -> Draft:
+    def repair(self, jobs: Jobs, x: Draft, noise: Array, stage: Stage) -> Draft:
         each = options(jobs, x)
-        noise = self.temperature * stage.daring**2 * jobs.unit * jobs.dilation * _noise(word, x)
-        return _move_best(jobs, x, each.allowed, self.guide.scores(each) + noise)
+        scale = self.temperature * stage.daring**2 * jobs.unit * jobs.dilation
+        return _move_best(jobs, x, each.allowed, self.guide.scores(each) + scale * noise)
 
 
 class Random(NamedTuple):
-    def repair(self, jobs: Jobs, x: Draft, word: Array, stage: Stage) -> Draft:
-        return _move_best(jobs, x, culprits(jobs, x), _noise(word, x))
+    def repair(self, jobs: Jobs, x: Draft, noise: Array, stage: Stage) -> Draft:
+        return _move_best(jobs, x, culprits(jobs, x), noise)
 
 
 class Annealing(NamedTuple):
@@ -40,12 +41,11 @@ class Annealing(NamedTuple):
 
     temperature: Array
 
-    def repair(self, jobs: Jobs, x: Draft, word: Array, stage: Stage) -> Draft:
-        tried = Random().repair(jobs, x, word, stage)
+    def repair(self, jobs: Jobs, x: Draft, noise: Array, stage: Stage) -> Draft:
+        tried = Random().repair(jobs, x, noise, stage)
         worse = (utilisation(jobs, tried.start) - utilisation(jobs, x.start)) / jobs.unit
-        return select(
-            worse <= -self.temperature * 0.25**stage.spent * jnp.log(uniform(mix(~word))), tried, x
-        )
+        spare = noise[-1]  # the last job is always padding
+        return select(worse <= -self.temperature * 0.25**stage.spent * jnp.log(spare), tried, x)
 
 
 Chooser = Learned | Random | Annealing
@@ -53,7 +53,3 @@ Chooser = Learned | Random | Annealing
 
 def _move_best(jobs: Jobs, x: Draft, allowed: Array, scores: Array) -> Draft:
     return move(jobs, x, largest(jnp.where(allowed, scores, -jnp.inf))[1])
-
-
-def _noise(word: Array, x: Draft) -> Array:
-    return uniform(mix(mix(word + mix(jnp.arange(len(x.start), dtype=jnp.uint32)))))

@@ -13,19 +13,19 @@ from jax import Array, lax
 from envs_jax._xla.arrays import read, select
 from envs_jax._xla.compiling import after_reading, as_one_function
 from envs_jax._xla.devices import host
-from envs_jax._xla.hashing import mix
-from envs_jax.noise import uniform
 from envs_jax.scheduling.jobs import NEVER, all_starts, padded_shape
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.project import Project
 from envs_jax.scheduling.repair import Draft, Repairs, draft
 from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Stage
 from hassle_jax.common.progress import progress_bar
+from hassle_jax.run.randomness import uniforms
 
 CHAINS = 4  # fixed, so that the result does not depend on the cores
 WORK = 2**22  # of one compiled call: repairs, times jobs, times resources
 SLIP = 0.02  # in mean durations: a chain takes a worse schedule with chance exp(-loss / SLIP)
 MOST_KEPT = 0.85  # of the makespan
+EPISODE, REPAIR = np.arange(2, dtype=np.uint32)  # streams of noise, whose steps are repairs
 
 
 class Chain(NamedTuple):
@@ -33,7 +33,7 @@ class Chain(NamedTuple):
     best: Array
     makespan: Array  # i32[], of the best
     repairs: Array  # i32[]
-    word: Array  # u32[], a counter from a random origin
+    seed: Array  # u32[]
 
 
 class Limits(NamedTuple):
@@ -76,8 +76,8 @@ def search(
     problem, bound = Repairs.of(project), project.lower_bound - project.release
     head = problem.jobs.head
     count = min(CHAINS, 1 + 8 * repairs // len(head) ** 2)  # each needs time for some episodes
-    each, words = repairs // count, np.random.SeedSequence(seed).generate_state(count)
-    chains = [Chain._make([head, head, np.int32(NEVER), np.int32(0), x]) for x in words]
+    each, seeds = repairs // count, np.random.SeedSequence(seed).generate_state(count)
+    chains = [Chain._make([head, head, np.int32(NEVER), np.int32(0), x]) for x in seeds]
     shared = jax.device_put((problem, chooser), host())
     advance = _advance.lower(*shared, chains[0], Limits(*np.zeros(3, np.int32))).compile()
     stride = WORK // problem.jobs.demand.size
@@ -118,8 +118,8 @@ def _advance(problem: Repairs, chooser: Chooser, chain: Chain, limits: Limits) -
 
 
 def _episode(problem: Repairs, chooser: Chooser, chain: Chain, most: Array) -> Chain:
-    first, words = chain.repairs == 0, mix(mix(mix(chain.word + jnp.arange(4, dtype=jnp.uint32))))
-    side, share, daring, slip = uniform(words)
+    first = chain.repairs == 0
+    side, share, daring, slip = uniforms(chain.seed, EPISODE, chain.repairs, 4)
     backwards = side < 0.5
     view = select(backwards, problem.mirror(), problem)
     jobs, length = view.jobs, problem.jobs.makespan(chain.current)
@@ -134,7 +134,8 @@ def _episode(problem: Repairs, chooser: Chooser, chain: Chain, most: Array) -> C
 
     def repair(carry: tuple[Draft, Array]) -> tuple[Draft, Array]:
         x, repairs = carry
-        return chooser.repair(jobs, x, mix(words[0] + jnp.uint32(repairs)), stage), repairs + 1
+        noise = uniforms(chain.seed, REPAIR, repairs, len(x.start))
+        return chooser.repair(jobs, x, noise, stage), repairs + 1
 
     x, repairs = lax.while_loop(
         lambda y: (y[0].time < NEVER) & (y[1] < most),
@@ -150,5 +151,5 @@ def _episode(problem: Repairs, chooser: Chooser, chain: Chain, most: Array) -> C
         jnp.minimum(makespan, chain.makespan),
         # Packing takes time too, so an episode with hardly any repair is charged for it.
         jnp.clip(repairs, chain.repairs + 1 + jobs.size // 8, most),
-        chain.word + 4,
+        chain.seed,
     )

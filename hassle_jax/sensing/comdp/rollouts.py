@@ -13,12 +13,11 @@ from jax import Array, lax
 from envs_jax._xla.arrays import read
 from envs_jax._xla.compiling import after_reading, as_one_function
 from envs_jax._xla.devices import host
-from envs_jax.noise import uniform
 from envs_jax.sensing.comdp import Comdp
 from envs_jax.sensing.simulator import Simulator
 from hassle_jax.common.progress import progress_bar
 from hassle_jax.run.placement import Placement
-from hassle_jax.run.randomness import threefry
+from hassle_jax.run.randomness import uniforms
 from hassle_jax.sensing.comdp.narrow import Narrow
 from hassle_jax.sensing.comdp.policy import Beliefs, Policy
 from hassle_jax.sensing.comdp.tails import Tally
@@ -137,7 +136,7 @@ def _episodes(job: Job, first: Array, looks: bool) -> Tally:
     episodes = first + jnp.arange(beliefs.lanes, dtype=jnp.uint32)
 
     def noise(step: Array) -> Array:
-        return uniform(jnp.stack(threefry(seed, jnp.uint32(0), episodes, jnp.uint32(step)), axis=1))
+        return jax.vmap(lambda episode: uniforms(seed, episode, step, 2))(episodes)
 
     def advance(x: Progress) -> Progress:
         work, means = beliefs.predict(x.work)
