@@ -31,8 +31,8 @@ def solve(model, method):
         model.costs[:, None, None],
     )
     while len(solved) < MAX_LINKS:
-        worth = lookahead(q := solved[-1])
-        charge = np.where(worth >= worth.max(axis=0) - TIE * abs(q).max(), costs, np.inf).min(
+        scores = lookahead(q := solved[-1])
+        charge = np.where(scores >= scores.max(axis=0) - TIE * abs(q).max(), costs, np.inf).min(
             axis=0
         )
         if (first := seen.setdefault(charge.tobytes(), len(solved))) < len(solved):
@@ -42,8 +42,8 @@ def solve(model, method):
 
 
 def _lookahead(model, moves):
-    (chance, sensor), (n, actions) = model.signals, model.reward.shape
-    seen = chance[moves.col * actions + moves.row // n].tocoo()
+    (probs, sensor), (n, actions) = model.signals, model.reward.shape
+    seen = probs[moves.col * actions + moves.row // n].tocoo()
     keys = moves.row[seen.row].astype(np.int64) * len(sensor) + seen.col
     keys, branch = np.unique(keys, return_inverse=True)
     terms = sparse.csr_array(
@@ -59,16 +59,18 @@ def _lookahead(model, moves):
     return lookahead
 
 
-def rollouts(model, q, episodes, horizon, wide):
-    """The two-step lookahead. Beliefs are a dense matrix if `wide`, and otherwise a sparse one."""
-    step, rng = (_dense if wide else _sparse)(model, q), np.random.default_rng(0)
-    table, (chance, sensor), actions = by_state(model, q), model.signals, len(model.actions)
-    by_sensor = [chance.multiply(sensor == m) for m in range(len(model.sensors))]
+def rollouts(model, q, episodes, horizon, dense):
+    """The two-step lookahead. Beliefs are a dense matrix if `dense`, and otherwise a sparse one."""
+    step, rng = (_dense if dense else _sparse)(model, q), np.random.default_rng(0)
+    table, (probs, sensor), actions = by_state(model, q), model.signals, len(model.actions)
+    by_sensor = [probs.multiply(sensor == m) for m in range(len(model.sensors))]
     move, sense = _sampler(model.transition, rng), _sampler(sparse.vstack(by_sensor, "csr"), rng)
     start, returns = np.float32(model.start[None]), np.zeros(episodes)
-    for going in np.array_split(np.arange(episodes), max(episodes // 64, 1) if wide else 1):
+    for going in np.array_split(np.arange(episodes), max(episodes // 64, 1) if dense else 1):
         state = rng.choice(len(model.start), len(going), p=model.start)
-        belief = np.asfortranarray(start[0 * going]) if wide else sparse.csr_array(start)[0 * going]
+        belief = (
+            np.asfortranarray(start[0 * going]) if dense else sparse.csr_array(start)[0 * going]
+        )
         for t in range(horizon):
             means = belief @ table
             if not (alive := means[:, -1] > 0).all():
@@ -80,20 +82,20 @@ def rollouts(model, q, episodes, horizon, wide):
                 )
             if not len(going):
                 break
-            replies, update = step(belief)
+            next_values, update = step(belief)
             now = (means[:, None, :actions] - model.costs[:, None]).reshape(len(going), -1)
-            choice = (now + model.discount * replies.reshape(now.shape)).argmax(axis=1)
+            choice = (now + model.discount * next_values.reshape(now.shape)).argmax(axis=1)
             returns[going] += model.discount**t * now[np.arange(len(going)), choice]
             m, a = np.divmod(choice, actions)
             state = move(state * actions + a)
-            belief = update(a, sense(m * chance.shape[0] + state * actions + a))
+            belief = update(a, sense(m * probs.shape[0] + state * actions + a))
     return returns
 
 
 def _dense(model, q):
-    (chance, sensor), (n, actions) = model.signals, q.shape
+    (probs, sensor), (n, actions) = model.signals, q.shape
     moves = sparse.hstack(model.by_action(model.transition)).T.tocsr().astype(np.float32)
-    seen = np.float32(chance.toarray().reshape(n, actions, -1).transpose(1, 2, 0)).copy()
+    seen = np.float32(probs.toarray().reshape(n, actions, -1).transpose(1, 2, 0)).copy()
     joint = np.float32(seen[:, None] * q.T[:, None]).reshape(actions, -1, n)
     groups = np.arange(len(model.sensors))[:, None] == sensor
 
@@ -112,9 +114,9 @@ def _dense(model, q):
 
 
 def _sparse(model, q):
-    (chance, sensor), (n, actions) = model.signals, q.shape
+    (probs, sensor), (n, actions) = model.signals, q.shape
     moves = sparse.hstack(model.by_action(model.transition), format="csr").astype(np.float32)
-    seen = sparse.block_diag(model.by_action(chance), format="csr").astype(np.float32)
+    seen = sparse.block_diag(model.by_action(probs), format="csr").astype(np.float32)
     # With Q above 0, every product has the same pattern.
     joints = [
         seen.multiply(np.float32(np.tile(x, actions))[:, None]).tocsr() for x in (q - q.min() + 1).T
@@ -125,7 +127,7 @@ def _sparse(model, q):
     def step(belief):
         ahead = belief @ moves
         parts = [ahead @ joint for joint in joints]
-        lane = np.repeat(np.arange(belief.shape[0]), np.diff(parts[0].indptr))
+        episode = np.repeat(np.arange(belief.shape[0]), np.diff(parts[0].indptr))
         best = np.maximum.reduce([x.data for x in parts])
 
         def update(action, signal):
@@ -136,7 +138,7 @@ def _sparse(model, q):
             return sparse.csr_array((data, mass.indices % n, mass.indptr), belief.shape)
 
         return np.bincount(
-            lane * choices + choice[parts[0].indices], best, belief.shape[0] * choices
+            episode * choices + choice[parts[0].indices], best, belief.shape[0] * choices
         ), update
 
     return step
@@ -156,21 +158,21 @@ def _sampler(matrix, rng):
 
 def wafers(model, e, results):
     """The dice that each wafer gets tested. Wafers go a few at a time, so as to stay in cache."""
-    (weight, chance), tested = model, np.zeros(results.shape, bool)
-    gain, dice = np.float32(e.value * chance - e.package_cost), np.arange(results.shape[1])
+    (weight, probs), tested = model, np.zeros(results.shape, bool)
+    gain, dice = np.float32(e.value * probs - e.package_cost), np.arange(results.shape[1])
     for going in np.array_split(np.arange(len(results)), -(-results.size * len(dice) // 400_000)):
         belief = np.tile(weight, (len(going), 1))
         while len(going):
             gains = belief[:, :, None] * gain * ~tested[going, None]
-            now, if_pass = gains.sum(axis=1), chance.T @ gains
+            now, if_pass = gains.sum(axis=1), probs.T @ gains
             change = np.maximum(if_pass, now[:, None] - if_pass)
             change = np.maximum(change, np.maximum(now, 0)[:, None], out=change)
-            change[:, dice, dice] = belief @ chance * (e.value - e.package_cost)
-            worth = change.sum(axis=2) - np.maximum(now, 0).sum(axis=1, keepdims=True)
-            worth[tested[going]] = -np.inf
-            goes = worth.max(axis=1) > e.test_cost
-            going, belief, die = going[goes], belief[goes], worth.argmax(axis=1)[goes]
+            change[:, dice, dice] = belief @ probs * (e.value - e.package_cost)
+            scores = change.sum(axis=2) - np.maximum(now, 0).sum(axis=1, keepdims=True)
+            scores[tested[going]] = -np.inf
+            goes = scores.max(axis=1) > e.test_cost
+            going, belief, die = going[goes], belief[goes], scores.argmax(axis=1)[goes]
             tested[going, die] = True
-            belief = belief * np.where(results[going, die, None], chance.T[die], 1 - chance.T[die])
+            belief = belief * np.where(results[going, die, None], probs.T[die], 1 - probs.T[die])
             belief /= belief.sum(axis=1, keepdims=True)
     return tested

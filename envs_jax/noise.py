@@ -41,10 +41,10 @@ def below(word: Array, n: int) -> Array:
     return (word % jnp.uint32(n)).astype(jnp.int32)
 
 
-def mishap(word: Array, chance: ArrayLike, kinds: int) -> Array:
-    """With the given chance, uniform in range(kinds). Otherwise `kinds`, which means none."""
-    # Given u < chance, u / chance is uniform again.
-    return jnp.minimum(uniform(word) / chance * kinds, kinds).astype(jnp.int32)
+def mishap(word: Array, p: ArrayLike, kinds: int) -> Array:
+    """With probability p, uniform in range(kinds). Otherwise `kinds`, which means none."""
+    # Given u < p, u / p is uniform again.
+    return jnp.minimum(uniform(word) / p * kinds, kinds).astype(jnp.int32)
 
 
 def gumbel(word: Array) -> Array:

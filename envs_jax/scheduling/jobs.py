@@ -13,13 +13,14 @@ NEVER = 2**30
 
 
 class Jobs(NamedTuple):
-    """The jobs that take time, and then at least one blank. `lag` keeps the others' links.
+    """The jobs that take time, and then at least one padding entry.
 
+    Jobs of no length are left out, and `lag` keeps the precedences that pass through them.
     Time counts from the project's release date.
     """
 
-    size: Array  # i32[], without the blanks
-    resources: Array  # f32[], without the blanks
+    size: Array  # i32[], without the padding
+    resources: Array  # f32[], without the padding
     duration: Array  # i32[jobs]
     demand: Array  # i32[resources, jobs]
     capacity: Array  # i32[resources]
@@ -44,9 +45,9 @@ class Jobs(NamedTuple):
         work = share.sum(axis=0) * duration
         shape = resources, width = padded_shape(project)
 
-        def wide(x: np.ndarray, dtype: type, *size: int, blank: int = 0) -> np.ndarray:
+        def wide(x: np.ndarray, dtype: type, *size: int, fill: int = 0) -> np.ndarray:
             padding = [(0, a - b) for a, b in zip(size or (width,), x.shape, strict=True)]
-            return np.pad(x, padding, constant_values=blank).astype(dtype)
+            return np.pad(x, padding, constant_values=fill).astype(dtype)
 
         return Jobs._make(
             [
@@ -54,8 +55,8 @@ class Jobs(NamedTuple):
                 np.float32(max(len(capacity), 1)),
                 wide(duration, np.int32),
                 wide(demand, np.int32, *shape),
-                wide(capacity, np.int32, resources, blank=1),
-                wide(np.maximum(lag, -NEVER), np.int32, width, width, blank=-NEVER),
+                wide(capacity, np.int32, resources, fill=1),
+                wide(np.maximum(lag, -NEVER), np.int32, width, width, fill=-NEVER),
                 wide(lag.max(axis=0, initial=0), np.int32),
                 wide((lag + duration).max(axis=1, initial=0), np.int32),
                 wide(share, np.float32, *shape),

@@ -10,9 +10,9 @@ import numpy as np
 
 from envs_jax._config.errors import InputError
 
-MOST_JOBS = 1_024
-MOST_RESOURCES = 64
-MOST_TOTAL = 10**8  # of all durations, and of a resource's demands; compiled code has 32 bits
+MAX_JOBS = 1_024
+MAX_RESOURCES = 64
+MAX_TOTAL = 10**8  # of all durations, and of a resource's demands; compiled code has 32 bits
 LAST_DATE = 10**12  # dates stay out of compiled code
 
 
@@ -54,9 +54,9 @@ class Project:
                 f"Job {job + 1} demands {demands[job, resource]} of resource {resource + 1}, "
                 f"whose capacity is {capacities[resource]}. No schedule can exist."
             )
-        if max(durations.sum(), demands.sum(axis=0).max(initial=0)) > MOST_TOTAL:
+        if max(durations.sum(), demands.sum(axis=0).max(initial=0)) > MAX_TOTAL:
             raise InputError(
-                f"Durations, and demands for a resource, may add up to {MOST_TOTAL:,}. "
+                f"Durations, and demands for a resource, may add up to {MAX_TOTAL:,}. "
                 "Use a larger unit."
             )
         after = tuple(tuple(sorted(set(_whole("successors", x).tolist()))) for x in successors)
@@ -109,10 +109,10 @@ class Project:
 
 
 def check_size(jobs: int, resources: int) -> None:
-    if not 1 <= jobs <= MOST_JOBS or resources > MOST_RESOURCES:
+    if not 1 <= jobs <= MAX_JOBS or resources > MAX_RESOURCES:
         raise InputError(
             f"There are {jobs:,} jobs and {resources:,} resources. A project may have 1 to "
-            f"{MOST_JOBS:,} jobs, and up to {MOST_RESOURCES} resources."
+            f"{MAX_JOBS:,} jobs, and up to {MAX_RESOURCES} resources."
         )
 
 
@@ -121,9 +121,9 @@ def _whole(name: str, values: Any, axes: int = 1) -> np.ndarray:
         x = np.array(values, float)
     except (TypeError, ValueError, OverflowError):
         x = np.array(np.nan)
-    if x.ndim != axes or not np.all((x >= 0) & (x <= MOST_TOTAL) & (x == x.round())):
+    if x.ndim != axes or not np.all((x >= 0) & (x <= MAX_TOTAL) & (x == x.round())):
         form = "a list" if axes == 1 else "a table"
-        raise InputError(f"The {name} should be {form} of whole numbers, 0 to {MOST_TOTAL:,}.")
+        raise InputError(f"The {name} should be {form} of whole numbers, 0 to {MAX_TOTAL:,}.")
     x = x.astype(np.int64)
     x.flags.writeable = False
     return x

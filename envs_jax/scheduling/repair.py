@@ -14,14 +14,14 @@ from envs_jax.scheduling.project import Project
 
 STEP_COST = 0.001
 FEATURES = (
-    *("bound", "work left", "tightness"),  # of the whole draft
+    *("bound", "work left", "tightness"),  # of the whole schedule
     *("slack", "slack among culprits", "time lost", "duration"),  # of the job that was moved
     *("followers", "work behind", "scarce demand"),
     *("scarce idleness", "overload left", "overload relieved", "overload ended"),  # of the overload
 )
 
 
-class Draft(NamedTuple):
+class RepairState(NamedTuple):
     """A schedule that keeps to the precedences, and to the capacities up to some time."""
 
     start: Array  # i32[jobs]
@@ -29,26 +29,26 @@ class Draft(NamedTuple):
     over: Array  # i32[resources], use less capacity at that time
 
 
-def draft(jobs: Jobs, start: Array, since: Array) -> Draft:
+def first_overload(jobs: Jobs, start: Array, since: Array) -> RepairState:
     """Finds the earliest overload, given that there is none before `since`."""
 
-    def at(time: Array) -> Draft:
-        return Draft(start, time, jobs.use(jobs.running(start, time)) - jobs.capacity)
+    def at(time: Array) -> RepairState:
+        return RepairState(start, time, jobs.use(jobs.running(start, time)) - jobs.capacity)
 
     return lax.while_loop(
         lambda x: (x.time < NEVER) & (x.over.max() <= 0),
         lambda x: at(jnp.where(start > x.time, start, NEVER).min()),
-        Draft(start, since - 1, -jobs.capacity),
+        RepairState(start, since - 1, -jobs.capacity),
     )
 
 
-def culprits(jobs: Jobs, x: Draft) -> Array:
+def conflicting(jobs: Jobs, x: RepairState) -> Array:
     """bool[jobs], those that use an overloaded resource at the time."""
     uses = reduce(jnp.logical_or, (jobs.demand > 0) & (x.over[:, None] > 0))
     return jobs.running(x.start, x.time) & uses
 
 
-def move(jobs: Jobs, x: Draft, job: Array) -> Draft:
+def move(jobs: Jobs, x: RepairState, job: Array) -> RepairState:
     """Shifts a job to the first later time with room beside the jobs that it ran with."""
     others = jobs.running(x.start, x.time) & (jnp.arange(len(x.start)) != job)
     end = jnp.where(others, x.start + jobs.duration, 0)
@@ -59,7 +59,7 @@ def move(jobs: Jobs, x: Draft, job: Array) -> Draft:
         return time, (jobs.use(others & (end > time)) > room).any()
 
     time, _ = lax.while_loop(lambda y: y[1], later, (x.time, x.time < NEVER))
-    return draft(jobs, jobs.shift(x.start, job, time), x.time)
+    return first_overload(jobs, jobs.shift(x.start, job, time), x.time)
 
 
 def utilisation(jobs: Jobs, start: Array) -> Array:
@@ -82,10 +82,10 @@ def utilisation(jobs: Jobs, start: Array) -> Array:
     return end.max() + excess / jobs.resources
 
 
-def options(jobs: Jobs, x: Draft) -> Options:
-    """Describes the draft after each job's move. Times are in mean durations, so that what is
+def options(jobs: Jobs, x: RepairState) -> Options:
+    """Describes the schedule after each job's move. Times are in mean durations, so that what is
     learned on small projects carries over to large ones."""
-    allowed, end = culprits(jobs, x), x.start + jobs.duration
+    allowed, end = conflicting(jobs, x), x.start + jobs.duration
     path = (x.start + jobs.tail).max()
     to_do = jnp.float32(jnp.clip(end - x.time, 0, jobs.duration))
     # By resource. XLA gives a larger sum to a library, which a loop compiled whole cannot call.
@@ -153,19 +153,19 @@ class Repairs(NamedTuple):
     def starts(self) -> int:
         return 1
 
-    def start(self, number: Array) -> Draft:
-        return draft(self.jobs, self.jobs.head, jnp.int32(0))
+    def start(self, number: Array) -> RepairState:
+        return first_overload(self.jobs, self.jobs.head, jnp.int32(0))
 
-    def options(self, state: Draft) -> Options:
+    def options(self, state: RepairState) -> Options:
         return options(self.jobs, state)
 
-    def step(self, state: Draft, action: Array) -> Draft:
+    def step(self, state: RepairState, action: Array) -> RepairState:
         return move(self.jobs, state, action)
 
-    def payoff(self, state: Draft) -> Array:
+    def payoff(self, state: RepairState) -> Array:
         """Minus the resource dilation factor, once the gaps are closed."""
         return -self.jobs.makespan(self.finish(state)) * self.jobs.dilation
 
-    def finish(self, state: Draft) -> Array:
+    def finish(self, state: RepairState) -> Array:
         """Packs to the left and then to the right. The starts are those of `mirrored`."""
         return pack(self.mirrored, self.jobs.mirror(pack(self.jobs, state.start)))

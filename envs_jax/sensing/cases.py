@@ -10,9 +10,9 @@ from envs_jax._config.errors import InputError
 from envs_jax._config.overrides import look_up
 from envs_jax._io.tables import MISSING, NUMBER, UNITS, Table, plain, word
 
-MAX_ROWS, FEWEST_ROWS = 200_000, 6
+MAX_ROWS, MIN_ROWS = 200_000, 6
 MAX_CLASSES = 50
-FEWEST_IDS = 20  # fewer results may all differ by chance
+MIN_IDS = 20  # fewer results may all differ by chance
 SIDES = "negative", "positive"
 
 
@@ -52,10 +52,10 @@ def cases_of(
         table = table.body()
     gaps = _gaps(row[truth] for row in table.rows)
     kept = [i for i, row in enumerate(table.rows) if row[truth].casefold() not in gaps]
-    if not FEWEST_ROWS <= len(kept) <= MAX_ROWS:
+    if not MIN_ROWS <= len(kept) <= MAX_ROWS:
         raise InputError(
             f"{table.name} has {len(kept):,} rows with a label. "
-            f"Give from {FEWEST_ROWS} to {MAX_ROWS:,}."
+            f"Give from {MIN_ROWS} to {MAX_ROWS:,}."
         )
     unlabelled = len(table.rows) - len(kept)
     table = table.only(kept)
@@ -117,7 +117,7 @@ def _require_no_id(table: Table, tests: dict[int, Column]) -> None:
     spare = len(table.rows[0]) > len(tests) + 1
     for place, (name, values, _) in tests.items():
         whole = (values[~np.isnan(values)] % 1 == 0).all()
-        distinct = whole and len(np.unique(values)) >= max(FEWEST_IDS, 0.9 * len(values))
+        distinct = whole and len(np.unique(values)) >= max(MIN_IDS, 0.9 * len(values))
         if distinct and (spare or len(np.unique(np.sign(np.diff(values)))) == 1):
             raise table.error(
                 0,

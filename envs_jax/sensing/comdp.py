@@ -13,8 +13,8 @@ from envs_jax._config.errors import InputError
 from envs_jax._config.overrides import look_up
 
 NO_SENSOR = "none"
-SLACK = 1e-3  # files round their chances, so a row may miss 1 by this much
-MAX_CHANCES = 2 * 10**7  # non-zero ones, in each table
+TOLERANCE = 1e-3  # files round their probabilities, so a row may miss 1 by this much
+MAX_NONZEROS = 2 * 10**7  # non-zero ones, in each table
 MAX_REWARD = 1e20
 
 
@@ -27,12 +27,12 @@ class Sensor(NamedTuple):
 class Signals(NamedTuple):
     """All that may be perceived. A signal is a sensor, its reading and the free observation."""
 
-    chance: sparse.csr_array  # [next states * actions, signals]; each sensor's add up to 1
+    probs: sparse.csr_array  # [next states * actions, signals]; each sensor's add up to 1
     sensor: np.ndarray  # i64[signals], ascending
 
 
 class BadRow(InputError):
-    """A row of chances is wrong. A reader can tell from which line it came."""
+    """A row of probabilities is wrong. A reader can tell from which line it came."""
 
     def __init__(self, message: str, table: str, row: int) -> None:
         super().__init__(message)
@@ -90,23 +90,25 @@ class Comdp:
         states, by_pair = known["states"], (known["states"], known["actions"])
         first = np.full(n, 1 / n) if start is None else np.ravel(start)
         if len(first) != n:
-            raise InputError(f"start should have a chance for each of the {n} states.")
+            raise InputError(f"start should have a probability for each of the {n} states.")
         paid = [Sensor(NO_SENSOR, 0.0, sparse.csr_array(np.ones((n, 1))))]
         for name, (cost, readings) in (sensors or {}).items():
             if name == NO_SENSOR or not 0 <= cost <= MAX_REWARD:
                 raise InputError(f"Sensor {name!r} needs a cost from 0 up, and not that name.")
             table = f"S: {name}"
             paid += [
-                Sensor(name, float(cost), chances(table, _stack(table, [readings], n), states))
+                Sensor(
+                    name, float(cost), normalised_rows(table, _stack(table, [readings], n), states)
+                )
             ]
         return cls(
             **known,
             sensors=paid,
-            transition=chances("T", moves, *by_pair),
-            observation=chances("O", seen, *by_pair),
+            transition=normalised_rows("T", moves, *by_pair),
+            observation=normalised_rows("O", seen, *by_pair),
             reward=reward,
             discount=float(discount),
-            start=chances("start", sparse.csr_array(first[None], dtype=float)).toarray()[0],
+            start=normalised_rows("start", sparse.csr_array(first[None], dtype=float)).toarray()[0],
         )
 
     @property
@@ -119,26 +121,26 @@ class Comdp:
         return [table[a :: len(self.actions)] for a in range(len(self.actions))]
 
     @cached_property
-    def going(self) -> np.ndarray:
+    def nonterminal(self) -> np.ndarray:
         """bool[states], false where nothing can happen any more."""
-        table, going = self.transition.tocoo(), np.array(self.reward.any(axis=1))
+        table, nonterminal = self.transition.tocoo(), np.array(self.reward.any(axis=1))
         state = table.row // len(self.actions)
-        going[state[state != table.col]] = True
-        return going
+        nonterminal[state[state != table.col]] = True
+        return nonterminal
 
     @property
     def may_idle(self) -> bool:
         """Whether a delay can be free. Bellman's equation may then have several solutions."""
-        return self.discount == 1 and bool((self.reward[self.going] >= 0).any())
+        return self.discount == 1 and bool((self.reward[self.nonterminal] >= 0).any())
 
     @cached_property
     def can_end(self) -> bool:
-        """Whether from every state there is a way to one that is not `going`."""
+        """Whether from every state there is a way to one that is not `nonterminal`."""
         from scipy.sparse.csgraph import dijkstra  # it is slow to import
 
         backwards, ends = (
             reduce(add, self.by_action(self.transition)).T,
-            np.flatnonzero(~self.going),
+            np.flatnonzero(~self.nonterminal),
         )
         return bool(len(ends) and dijkstra(backwards, indices=ends, min_only=True).max() < np.inf)
 
@@ -147,7 +149,7 @@ class Comdp:
         """A reading and the free observation are independent, given the next state."""
         free, parts = self.observation.tocoo(), []
         for *_, readings in self.sensors:
-            i, j = entries(readings, free.row // len(self.actions), MAX_CHANCES)
+            i, j = entries(readings, free.row // len(self.actions), MAX_NONZEROS)
             pair = free.col[i].astype(np.int64) * readings.shape[1] + readings.indices[j]
             signal = np.unique(pair, return_inverse=True)[1]
             parts.append(sparse.csr_array((free.data[i] * readings.data[j], (free.row[i], signal))))
@@ -179,7 +181,9 @@ class Comdp:
     def as_belief(self, belief: Any) -> np.ndarray:
         belief = np.asarray(belief, float)
         if belief.shape != self.start.shape or not (belief.min() >= 0 and _is_one(belief.sum())):
-            raise InputError(f"A belief should be {len(self.start):,} chances that add up to 1.")
+            raise InputError(
+                f"A belief should be {len(self.start):,} probabilities that add up to 1."
+            )
         return belief / belief.sum()
 
     def __repr__(self) -> str:
@@ -199,7 +203,7 @@ def entries(matrix: sparse.csr_array, rows: np.ndarray, most: int) -> tuple[np.n
     return owner, np.arange(len(owner)) + (matrix.indptr[rows] - counts.cumsum() + counts)[owner]
 
 
-def chances(
+def normalised_rows(
     table: str, matrix: sparse.csr_array, states: Sequence[str] = (), actions: Sequence[str] = ()
 ) -> sparse.csr_array:
     """The matrix with rows that add up to 1 exactly. They must do so nearly."""
@@ -209,7 +213,7 @@ def chances(
         place = table + (f": {actions[action]}" if actions else "")
         place += f" : {states[state]}" if states else ""
         fault = "hold a negative one" if negative[row] else f"add up to {sums[row]:.6g}, not 1"
-        raise BadRow(f"The chances of `{place}` {fault}.", table, row)
+        raise BadRow(f"The probabilities of `{place}` {fault}.", table, row)
     result = sparse.csr_array(sparse.diags_array(1 / sums) @ matrix)
     result.eliminate_zeros()
     result.sort_indices()
@@ -217,7 +221,7 @@ def chances(
 
 
 def _is_one(total: Any) -> Any:
-    return np.abs(total - 1) <= SLACK * 1.001
+    return np.abs(total - 1) <= TOLERANCE * 1.001
 
 
 def _stack(

@@ -13,8 +13,8 @@ UNKNOWN = -1  # an action that was not taken
 STOP = -1  # in place of an action
 
 
-class Knowledge(Protocol):
-    """The chances. Results are numbered, and the last number stands for no result."""
+class ProbabilityModel(Protocol):
+    """Of classes and test results. Results are numbered, and the last stands for no result."""
 
     def start(self) -> np.ndarray:
         """i8[:], the state in which nothing has been done."""
@@ -26,7 +26,7 @@ class Knowledge(Protocol):
         """f32[classes], the report's b, and whether any action could still change it."""
 
     def outcomes(self, state: Array, action: Array) -> tuple[Array, Array]:
-        """f32[results], their chances, and f32[results, classes], the belief after each."""
+        """f32[results], their probabilities, and f32[results, classes], the belief after each."""
 
     def after(self, state: Array, action: Array, result: Array) -> Array: ...
 
@@ -41,18 +41,18 @@ class Names(NamedTuple):
 class Problem(NamedTuple):
     """Costs are positive, and are minimised."""
 
-    knowledge: Knowledge
+    model: ProbabilityModel
     full: Array  # f32[actions]
     discounted: Array  # f32[actions], after another action of its group
     grouped: Array  # bool[actions, actions]
     loss: Array  # f32[classes, diagnoses]
 
     @staticmethod
-    def of(knowledge: Knowledge, prices: Sequence[Price], loss: np.ndarray) -> "Problem":
+    def of(model: ProbabilityModel, prices: Sequence[Price], loss: np.ndarray) -> "Problem":
         full, discounted, group = map(np.array, zip(*prices, strict=True))
         grouped = (group[:, None] == group) & (group != "")
         return Problem._make(
-            [knowledge, np.float32(full), np.float32(discounted), grouped, np.float32(loss)]
+            [model, np.float32(full), np.float32(discounted), grouped, np.float32(loss)]
         )
 
     def risks(self, belief: Array) -> Array:
@@ -60,10 +60,10 @@ class Problem(NamedTuple):
         return (belief[..., None] * self.loss).sum(axis=-2)
 
     def view(self, state: Array) -> "View":
-        done, (belief, doubt) = self.knowledge.done(state), self.knowledge.belief(state)
+        done, (belief, uncertain) = self.model.done(state), self.model.belief(state)
         cost = jnp.where((self.grouped & done).any(axis=1), self.discounted, self.full)
         risks = self.risks(belief)
-        useful = doubt & ~done & (cost < risks.min() - self.loss.min())
+        useful = uncertain & ~done & (cost < risks.min() - self.loss.min())
         return View(done, belief, cost, useful, risks.min(), jnp.int32(risks.argmin()))
 
 

@@ -66,10 +66,10 @@ def terrain(side: int = 100, seed: int = 0) -> str:
         row, column = divmod(state, side)
         return min(max(row + down, 0), side - 1) * side + min(max(column + right, 0), side - 1)
 
-    def spread(state: int, chances: dict[tuple[int, int], float]) -> dict[int, float]:
+    def spread(state: int, probs: dict[tuple[int, int], float]) -> dict[int, float]:
         found: dict[int, float] = defaultdict(float)
-        for offset, chance in chances.items():
-            found[cell(state, *offset)] += chance
+        for offset, p in probs.items():
+            found[cell(state, *offset)] += p
         return found
 
     lines = [

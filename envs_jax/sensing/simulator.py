@@ -10,50 +10,50 @@ from scipy import sparse
 from envs_jax.sensing.comdp import Comdp
 
 
-class Dice(NamedTuple):
-    """Draws a column from a row of a sparse matrix of chances, by bisection."""
+class RowSampler(NamedTuple):
+    """Draws a column from a row of a sparse matrix of probabilities, by bisection."""
 
     starts: Array  # i32[rows + 1]
     columns: Array  # i32[entries]
-    below: Array  # f32[entries], the sum of the chances before it in its row
-    halvings: Array  # i32[]
+    below: Array  # f32[entries], the sum of the probabilities before it in its row
+    depth: Array  # i32[]
 
     @staticmethod
-    def of(matrix: sparse.csr_array) -> "Dice":
+    def of(matrix: sparse.csr_array) -> "RowSampler":
         counts, before = np.diff(matrix.indptr), matrix.data.cumsum() - matrix.data
         below = before - np.repeat(before[matrix.indptr[:-1]], counts)
-        halvings = np.int32(int(counts.max() - 1).bit_length())
+        depth = np.int32(int(counts.max() - 1).bit_length())
         indices = (x.astype(np.int32) for x in (matrix.indptr, matrix.indices))
-        return Dice._make([*indices, below.astype(np.float32), halvings])
+        return RowSampler._make([*indices, below.astype(np.float32), depth])
 
-    def roll(self, row: Array, u: Array) -> Array:
+    def sample(self, row: Array, u: Array) -> Array:
         def halve(i: Array, at: Array) -> Array:
-            further = jnp.minimum(at + (1 << (self.halvings - 1 - i)), self.starts[row + 1] - 1)
+            further = jnp.minimum(at + (1 << (self.depth - 1 - i)), self.starts[row + 1] - 1)
             return jnp.where(self.below[further] <= u, further, at)
 
-        return self.columns[lax.fori_loop(jnp.int32(0), self.halvings, halve, self.starts[row])]
+        return self.columns[lax.fori_loop(jnp.int32(0), self.depth, halve, self.starts[row])]
 
 
 class Simulator(NamedTuple):
-    start: Dice
-    moves: Dice  # by state and action
-    signals: Dice  # by sensor, next state and action
+    start: RowSampler
+    moves: RowSampler  # by state and action
+    signals: RowSampler  # by sensor, next state and action
     actions: Array  # i32[]
 
     @staticmethod
     def of(model: Comdp) -> "Simulator":
-        chance, sensor = model.signals
-        blocks = [chance.multiply(sensor == m) for m in range(len(model.sensors))]
+        probs, sensor = model.signals
+        blocks = [probs.multiply(sensor == m) for m in range(len(model.sensors))]
         signals = sparse.vstack(blocks, format="csr")
         signals.eliminate_zeros()
-        dice = map(Dice.of, (sparse.csr_array(model.start[None]), model.transition, signals))
+        dice = map(RowSampler.of, (sparse.csr_array(model.start[None]), model.transition, signals))
         return Simulator._make([*dice, np.int32(len(model.actions))])
 
     def reset(self, u: Array) -> Array:
-        return self.start.roll(jnp.int32(0), u[0])
+        return self.start.sample(jnp.int32(0), u[0])
 
     def step(self, state: Array, action: Array, sensor: Array, u: Array) -> tuple[Array, Array]:
         """The next state, and a number in `Comdp.signals`. `u` is f32[2]."""
-        after = self.moves.roll(state * self.actions + action, u[0])
+        after = self.moves.sample(state * self.actions + action, u[0])
         row = sensor * (len(self.moves.starts) - 1) + after * self.actions + action
-        return after, self.signals.roll(row, u[1])
+        return after, self.signals.sample(row, u[1])

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs_jax._config.errors import InputError
-from envs_jax.sensing.chances import Causes
 from envs_jax.sensing.diagnosis import Names, Problem
 from envs_jax.sensing.prices import as_prices, require_costs
+from envs_jax.sensing.probabilities import NaiveBayes
 
 MAX_RESULTS, MAX_REPAIRS = 100, 8
 
@@ -29,11 +29,11 @@ class Unit(NamedTuple):
         """States a problem of diagnosis and repair. Lists follow the order of the conditions.
 
         Args:
-            conditions: The chance of each at the start.
-            tests: Each one's cost, and for each result its chances under the conditions. A cost
+            conditions: The probability of each at the start.
+            tests: Each one's cost, and each result's probabilities under the conditions. A cost
                 may be `(cost, discounted, group)`.
             decisions: What ends the work, each with its costs under the conditions.
-            repairs: Each one's cost, and a matrix of chances from conditions to conditions. A
+            repairs: Each one's cost, and a matrix of probabilities from conditions to conditions. A
                 repair is done at most once, and after it every test can be done again.
         """
         k, repairs = len(conditions), repairs or {}
@@ -46,15 +46,19 @@ class Unit(NamedTuple):
         likelihood = np.zeros((len(prices), most + 1, k))
         likelihood[len(tests) :, -1] = 1
         for i, (name, (_, table)) in enumerate(tests.items()):
-            likelihood[i, : len(table)] = _chances(name, list(table.values()), (len(table), k), 0)
-        changes = [_chances(name, x, (k, k), 1) for name, (_, x) in repairs.items()]
-        prior = _chances("conditions", list(conditions.values()), (k,), 0)
+            likelihood[i, : len(table)] = _probabilities(
+                name, list(table.values()), (len(table), k), 0
+            )
+        changes = [_probabilities(name, x, (k, k), 1) for name, (_, x) in repairs.items()]
+        prior = _probabilities("conditions", list(conditions.values()), (k,), 0)
         if not decisions or any(len(x) != k for x in decisions.values()):
             raise InputError(f"There should be decisions, each with {k} costs.")
         loss = require_costs(list(decisions.values()), "A decision's cost").T
-        causes = Causes._make(map(np.float32, (prior, likelihood, np.reshape(changes, (-1, k, k)))))
+        model = NaiveBayes._make(
+            map(np.float32, (prior, likelihood, np.reshape(changes, (-1, k, k))))
+        )
         names = Names(list(prices), results, list(conditions), list(decisions))
-        return Unit(Problem.of(causes, list(prices.values()), loss), names)
+        return Unit(Problem.of(model, list(prices.values()), loss), names)
 
 
 def pump(repairable: bool = True) -> Unit:
@@ -74,18 +78,19 @@ def pump(repairable: bool = True) -> Unit:
 def random_unit(seed: int, tests: int = 6, classes: int = 3) -> Unit:
     """Tests have two results and cost from 1 to 10. A wrong diagnosis costs from 50 to 150."""
     rng, names = np.random.default_rng(seed), [f"class {k}" for k in range(classes)]
-    chance, cost = rng.uniform(0.05, 0.95, (tests, classes)), rng.uniform(1, 10, tests)
+    probs, cost = rng.uniform(0.05, 0.95, (tests, classes)), rng.uniform(1, 10, tests)
     loss = rng.uniform(50, 150, (classes, classes)) * (1 - np.eye(classes))
     return Unit.build(
         dict(zip(names, rng.dirichlet([5] * classes), strict=True)),
-        {f"test {i}": (cost[i], {"no": 1 - p, "yes": p}) for i, p in enumerate(chance)},
+        {f"test {i}": (cost[i], {"no": 1 - p, "yes": p}) for i, p in enumerate(probs)},
         dict(zip(names, loss, strict=True)),
     )
 
 
-def _chances(name: str, values: Any, shape: tuple[int, ...], axis: int) -> np.ndarray:
+def _probabilities(name: str, values: Any, shape: tuple[int, ...], axis: int) -> np.ndarray:
     problem = InputError(
-        f"The chances of {name} should have the shape {shape}, and add up to 1 along axis {axis}."
+        f"The probabilities of {name} should have the shape {shape}, "
+        f"and add up to 1 along axis {axis}."
     )
     try:
         table = np.array(values, float).reshape(shape)

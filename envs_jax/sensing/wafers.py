@@ -79,9 +79,9 @@ def synthetic_wafers(count: int = 900, seed: int = 0, radius: float = 8.25) -> W
     )
     kind = rng.choice(len(depths), (count, 1), p=[0.35, 0.2, 0.15, 0.1, 0.08, 0.12])
     damage = 0.95 / (1 + np.exp(-25 * np.choose(kind, depths)))
-    chance = rng.beta(45, 3, (count, 1)) * (1 - 0.2 * r**6) * (1 - damage)
+    probs = rng.beta(45, 3, (count, 1)) * (1 - 0.2 * r**6) * (1 - damage)
     names = [f"{SYNTHETIC}{i + 1}" for i in range(count)]
-    return Wafers(names, position, (rng.random(chance.shape) < chance).astype(np.int8))
+    return Wafers(names, position, (rng.random(probs.shape) < probs).astype(np.int8))
 
 
 def _by_die(table: Table, columns: dict[str, int]) -> Wafers:

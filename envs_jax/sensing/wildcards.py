@@ -12,7 +12,7 @@ ANY = -1
 
 
 class Assignments:
-    """A wildcard is only expanded where it gives a chance, so `* : * : * 0` costs nothing."""
+    """A wildcard is only expanded where it gives a probability, so `* : * : * 0` costs nothing."""
 
     def __init__(self, *shape: int) -> None:
         self.shape = shape
@@ -58,7 +58,7 @@ class Assignments:
             box = np.where(fixed, 1, self.shape).tolist()
             if (count := count + len(corners) * math.prod(box)) > most:
                 raise InputError(
-                    f"It has over {most:,} chances that are not 0, which is the limit."
+                    f"It has over {most:,} probabilities that are not 0, which is the limit."
                 )
             offsets = np.ravel_multi_index(np.indices(box, sparse=True), self.shape).ravel()
             found.append((corners[:, None] + offsets).ravel())

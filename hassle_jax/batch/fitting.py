@@ -1,4 +1,4 @@
-"""One run of the incremental batch loop, and how its guide does from every start."""
+"""One run of the incremental batch loop, and how its greedy policy does from every start."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from envs_jax._config.overrides import look_up, override, validate
 from envs_jax.paths.interface import Problem
 from hassle_jax.analysis.text import aligned
 from hassle_jax.batch.exploration import Step
-from hassle_jax.batch.interface import Fitter, Guide
-from hassle_jax.batch.loop import Exploring, Round, greedy_episodes, rounds
+from hassle_jax.batch.interface import Fitter, ValueFunction
+from hassle_jax.batch.loop import ExploreSettings, Round, greedy_episodes, rounds
 from hassle_jax.batch.presets import PROBLEMS, named_fitter
 from hassle_jax.common.progress import progress_bar
 from hassle_jax.plots.saving import save_picture
@@ -34,10 +34,10 @@ class Request(BaseModel):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fitted:
-    """The guide of the round that did best from the training starts. It prints as a summary."""
+    """The value function of the best round, and its greedy episodes. It prints as a summary."""
 
     problem: Problem
-    guide: Guide  # `guide.scores(problem.options(state))` rates the actions
+    guide: ValueFunction  # the value function; `guide.scores(problem.options(state))` rates actions
     starts: list[int]  # that it was trained from
     returns: np.ndarray  # of its greedy policy, from every start
     optimum: np.ndarray | None  # from every start, if the problem has `optimum()`
@@ -52,7 +52,7 @@ class Fitted:
 
     @property
     def failed(self) -> bool:
-        """Whether the guide is far from the best known paths, even from the training starts."""
+        """Whether the policy is far from the best known paths, even from the training starts."""
         last, earned = self.rounds[-1], self.returns[self.starts].mean()
         rounding = 1e-6 * abs(last.known)
         return bool(last.known - earned > SHORTFALL * abs(last.known - last.random) + rounding)
@@ -85,7 +85,7 @@ class Fitted:
             if isinstance(x, float)
         ]
         failure = (
-            "\nThe fit failed: even from its training starts, the guide falls far short of the "
+            "\nThe fit failed: even from its training starts, the policy falls far short of the "
             "best known paths. Try another fitter, or other settings."
         )
         return f"{head}\n{aligned(rows)}{failure if self.failed else ''}"
@@ -101,7 +101,7 @@ def fit_values(
     device: str = "auto",
     progress: bool = True,
 ) -> Fitted:
-    """Explores and fits in turn, and then tries the guide from every start.
+    """Explores and fits in turn, and then tries the greedy policy from every start.
 
     Args:
         problem: `maze`, `mountain-car`, or your own `Problem`.
@@ -111,7 +111,7 @@ def fit_values(
         seed: For exploring and fitting. It also picks the maze.
         device, progress: As for `train`.
     """
-    began, exploring, changes = perf_counter(), Exploring(), dict[str, dict[str, Any]]()
+    began, exploring, changes = perf_counter(), ExploreSettings(), dict[str, dict[str, Any]]()
     request = validate(Request, {"starts": starts, "seed": seed})
     place = Placement.choose(device).devices[0]
     if isinstance(problem, str):

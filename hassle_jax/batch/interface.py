@@ -7,11 +7,11 @@ from jax import Array
 
 from envs_jax.paths.interface import Options
 
-NOTHING = -1  # as a row of a batch, it stands for the value 0
-FINEST = 1e-3  # share of a typical return; a guide in single precision cannot resolve much less
+NO_ROW = -1  # as a row of a batch, it stands for the value 0
+RESOLUTION = 1e-3  # share of a typical return; single precision cannot resolve much less
 
 
-class Guide(Protocol):
+class ValueFunction(Protocol):
     """A fitted function, as a pytree of arrays. The greedy policy takes the highest score."""
 
     def scores(self, options: Options) -> Array:
@@ -19,7 +19,7 @@ class Guide(Protocol):
 
 
 class Fitter(Protocol):
-    def fit(self, batch: "Batch", seed: int) -> Guide: ...
+    def fit(self, batch: "Batch", seed: int) -> ValueFunction: ...
 
 
 def backups(options: Options, values: Array) -> Array:
@@ -52,12 +52,12 @@ class Errors(NamedTuple):
         return Errors(*(x[kept] for x in self))
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        """`values` ends with a further 0, for NOTHING."""
+        """`values` ends with a further 0, for NO_ROW."""
         return values[self.first] - values[self.second] + self.offset
 
     def offset_above(self, level: float) -> np.ndarray:
-        """The offsets for values that are counted from `level`. NOTHING stays at 0."""
-        return self.offset + level * (self.first != NOTHING) - level * (self.second != NOTHING)
+        """The offsets for values that are counted from `level`. NO_ROW stays at 0."""
+        return self.offset + level * (self.first != NO_ROW) - level * (self.second != NO_ROW)
 
     def loss(self, errors: np.ndarray) -> np.ndarray:
         return self.squares(errors).sum(axis=-1)
@@ -77,14 +77,14 @@ class Batch(NamedTuple):
     ends: np.ndarray  # bool[rows]
     value: np.ndarray  # f64[rows], the best known return from the state that it leads to
     best: np.ndarray  # i64[rows], the row of the path's own action in the same state
-    parent: np.ndarray  # i64[rows], the row that led to that state, or NOTHING at a start
+    parent: np.ndarray  # i64[rows], the row that led to that state, or NO_ROW at a start
     unit: float = 1.0  # of reward. Margins and tolerances are multiples of it
 
     @staticmethod
     def join(parts: "list[Batch]") -> "Batch":
         firsts = np.cumsum([0, *(len(x.best) for x in parts[:-1])])
         moved = (
-            x._replace(best=x.best + n, parent=np.where(x.parent == NOTHING, NOTHING, x.parent + n))
+            x._replace(best=x.best + n, parent=np.where(x.parent == NO_ROW, NO_ROW, x.parent + n))
             for x, n in zip(parts, firsts, strict=True)
         )
         *columns, units = zip(*moved, strict=True)
@@ -93,7 +93,7 @@ class Batch(NamedTuple):
     def typical_reward(self) -> float:
         """The median size of the rewards that are not 0, or of the returns if there are none."""
         reward, total = (median_size(x) for x in (self.reward, self.reward + self.value))
-        return max(reward, FINEST * total) if reward else total or 1.0
+        return max(reward, RESOLUTION * total) if reward else total or 1.0
 
     def in_units(self) -> "Batch":
         """The same batch for every scale of the problem's rewards."""
@@ -112,16 +112,16 @@ class Batch(NamedTuple):
 
     def supervised(self) -> Errors:
         """V(s) - Vhat(s)."""
-        return self._errors(~self.ends, self._next, NOTHING, -self.value, False)
+        return self._errors(~self.ends, self._next, NO_ROW, -self.value, False)
 
     def bellman(self) -> Errors:
         """B(s, a*) - V(s)."""
-        kept = self.on_path & (self.parent != NOTHING)
+        kept = self.on_path & (self.parent != NO_ROW)
         return self._errors(kept, self._next, self.parent, self.reward, False)
 
     def dominance(self, margin: float) -> Errors:
         """B(s, a-) + margin - V(s), where it is positive."""
-        kept = (self.gap > 0) & (self.parent != NOTHING)
+        kept = (self.gap > 0) & (self.parent != NO_ROW)
         return self._errors(kept, self._next, self.parent, self.reward + margin, True)
 
     def advantage(self, margin: float) -> Errors:
@@ -136,7 +136,7 @@ class Batch(NamedTuple):
 
     @property
     def _next(self) -> np.ndarray:
-        return np.where(self.ends, NOTHING, np.arange(len(self.ends)))
+        return np.where(self.ends, NO_ROW, np.arange(len(self.ends)))
 
     def _errors(self, kept: np.ndarray, *columns: np.ndarray | int) -> Errors:
         return Errors(*np.broadcast_arrays(*columns, 1.0)).where(kept)

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from envs_jax.paths import Maze, MountainCar
 from hassle_jax.analysis.statistics import mean
-from hassle_jax.batch.exploration import OVER
+from hassle_jax.batch.exploration import NO_ACTION
 from hassle_jax.plots import style
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def repairs(budgets: Sequence[int], excess: Mapping[int, Mapping[str, np.ndarray
 
 def _episodes(axes: Axes, done: Fitted) -> None:
     log = done.episodes
-    points = np.where(log.action[..., None] == OVER, np.nan, log.features)
+    points = np.where(log.action[..., None] == NO_ACTION, np.nan, log.features)
     if points.shape[-1] == 1:
         points = np.dstack([points, np.indices(log.action.shape)[0]])
     if isinstance(done.problem, Maze):

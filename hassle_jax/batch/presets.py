@@ -8,7 +8,7 @@ from envs_jax._config.overrides import look_up
 from envs_jax.paths.interface import Problem
 from envs_jax.paths.maze import Maze
 from envs_jax.paths.mountain_car import MountainCar
-from hassle_jax.batch.loop import Exploring
+from hassle_jax.batch.loop import ExploreSettings
 
 FITTERS: dict[str, tuple[str, dict[str, Any]]] = {
     "tree-supervised": ("tree.Tree", {}),
@@ -26,14 +26,14 @@ FITTERS: dict[str, tuple[str, dict[str, Any]]] = {
 
 class Preset(NamedTuple):
     make: Callable[[int], Problem]  # from a seed
-    exploring: Exploring
+    exploring: ExploreSettings
     changes: dict[str, dict[str, Any]]  # by fitter
 
 
 PROBLEMS = {
     "maze": Preset(
         Maze.generate,
-        Exploring(reward_unit=1),  # in which the margins were chosen
+        ExploreSettings(reward_unit=1),  # in which the margins were chosen
         {
             "tree-supervised": {"leaves": 32},
             "tree-bellman": {"leaves": 64, "bellman": 30},
@@ -49,7 +49,7 @@ PROBLEMS = {
     ),
     "mountain-car": Preset(
         lambda seed: MountainCar(),
-        Exploring(rounds=12, episodes=64, trails=0, hold=50),
+        ExploreSettings(rounds=12, episodes=64, trails=0, hold=50),
         {
             "tree-supervised": {"leaves": 16},
             "tree-bellman": {"leaves": 64, "bellman": 30},

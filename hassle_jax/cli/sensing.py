@@ -28,7 +28,7 @@ from hassle_jax.cli.options import (
 @click.option("--sensors", metavar="FILE", help="Further entries, which add sensors.")
 @click.option("--discount", type=float, show_default="the file's", help="From 0 to 1.")
 @number("--episodes", "Episodes to simulate.", "1,000, or fewer if they are costly")
-@number("--horizon", "Most steps of one.", "until the discount is 1e-4")
+@number("--horizon", "The most steps of an episode.", "until the discount is 1e-4")
 @work_options
 def plan(as_json: bool, **options: Any) -> None:
     """Solve a POMDP approximately, and simulate the policy.
@@ -72,7 +72,7 @@ def plan(as_json: bool, **options: Any) -> None:
     "--chances",
     type=choice("counts", "naive-bayes"),
     default="counts",
-    help="How they are estimated.",
+    help="How probabilities are estimated.",
 )
 @number("--bins", "Most results of a numeric test.", "3")
 @number("--splits", "Times that a third of the rows is held out.", "20, or fewer past 3,000 rows")

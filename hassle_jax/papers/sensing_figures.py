@@ -10,7 +10,7 @@ from hassle_jax.analysis.statistics import mean
 from hassle_jax.plots import style
 
 METHODS = {"mdp": "MDP approximation", "even": "Even-MDP", "chain": "Chain of MDPs"}
-LOOKS = {"mdp": (style.VERMILION, "s"), "even": (style.BLUE, "o"), "chain": (style.GREEN, "x")}
+STYLES = {"mdp": (style.VERMILION, "s"), "even": (style.BLUE, "o"), "chain": (style.GREEN, "x")}
 
 
 def skier(
@@ -19,7 +19,7 @@ def skier(
     """`returns` are f64[episodes, prices]."""
     figure = Figure(figsize=(7, 4.4), layout="constrained")
     axes = figure.subplots()
-    for name, (colour, marker) in LOOKS.items():
+    for name, (colour, marker) in STYLES.items():
         value, low, high, _ = mean(returns[name])
         axes.plot(prices, value, color=colour, marker=marker, mfc="none", label=METHODS[name])
         axes.fill_between(prices, low, high, color=colour, alpha=0.2, lw=0)
@@ -35,7 +35,7 @@ def terrains(returns: Mapping[str, np.ndarray], bounds: np.ndarray) -> Figure:
     figure, order = Figure(figsize=(7, 4.4), layout="constrained"), np.argsort(bounds)
     axes = figure.subplots()
     axes.plot(bounds[order], color=style.BLUE, ls=":", label="Even-MDP bound")
-    for name, (colour, marker) in LOOKS.items():
+    for name, (colour, marker) in STYLES.items():
         axes.plot(returns[name][order], marker, color=colour, mfc="none", label=METHODS[name])
     axes.set(
         xlabel="Terrain, in the order of the bound",
@@ -60,12 +60,12 @@ def diagnosis(
         title="Fitted to the exact values",
     )
     fit.xaxis.set_major_formatter(PercentFormatter(1))
-    for name, label, look in (
+    for name, label, like in (
         ("greedy", "Greedy value of information", "mdp"),
         ("rbf", "Radial basis, by SARSA(λ)", "even"),
     ):
         policy.plot(
-            np.sort(excess[name]), LOOKS[look][1], color=LOOKS[look][0], mfc="none", label=label
+            np.sort(excess[name]), STYLES[like][1], color=STYLES[like][0], mfc="none", label=label
         )
     style.mark_optimum(policy, 0.05, "5%")
     policy.set(

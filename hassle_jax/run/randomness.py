@@ -41,7 +41,7 @@ def init_key(seed: Array) -> Array:
     return jax.random.wrap_key_data(jnp.stack([seed, jnp.uint32(INIT)]), impl="threefry2x32")
 
 
-def uniforms(seed: Array, stream: Array, step: Array, count: int) -> Array:
+def uniforms(seed: Array, stream: Array | int, step: Array, count: int) -> Array:
     """f32[count] in (0, 1), for loops outside the runner. Streams are independent of each other."""
     pairs = jnp.arange((count + 1) // 2, dtype=jnp.uint32)
     words = threefry(seed, pairs, jnp.uint32(stream), jnp.uint32(step))

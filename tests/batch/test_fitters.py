@@ -23,8 +23,8 @@ SMALL = Batch(
 )
 
 
-def values(guide, features):
-    return np.asarray(jax.jit(type(guide).values)(guide, np.float32(features.T)))
+def values(value_fn, features):
+    return np.asarray(jax.jit(type(value_fn).values)(value_fn, np.float32(features.T)))
 
 
 def cloud(function, rows=600):
@@ -95,10 +95,10 @@ def test_supervised_fitters_follow_a_hill(fitter):
 
 
 @pytest.mark.parametrize("form", ["bellman", "advantage", "pairs"])
-def test_a_program_s_guide_takes_the_best_actions(form):
-    guide = KernelProgram(form=form, width=8).fit(SMALL, 0)
+def test_a_program_s_greedy_policy_takes_the_best_actions(form):
+    value_fn = KernelProgram(form=form, width=8).fit(SMALL, 0)
     options = Options(SMALL.features.T, SMALL.reward, SMALL.ends, np.ones(4, bool))
-    scores = jax.jit(type(guide).scores)(guide, options)
+    scores = jax.jit(type(value_fn).scores)(value_fn, options)
     assert min(scores[0] - scores[1], scores[2] - scores[3]) >= 0.0999
 
 

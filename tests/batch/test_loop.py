@@ -9,8 +9,8 @@ import pytest
 import hassle_jax
 from envs_jax.paths import Maze, MountainCar
 from envs_jax.paths.mountain_car import Car
-from hassle_jax.batch.exploration import OVER, Plan, explore
-from hassle_jax.batch.paths import Paths
+from hassle_jax.batch.exploration import NO_ACTION, EpisodePlan, explore
+from hassle_jax.batch.graph import TransitionGraph
 from hassle_jax.papers.studies import batch as study
 
 # By column and row. From row 1, the best path is rows 2, 1, 0, for 1 + 2 + 9.
@@ -18,11 +18,11 @@ TINY = Maze(np.float32([[0, 0, 0], [-5, 0, 1], [0, 2, -5], [9, 3, 1]]))
 EAST, UP, DOWN = range(3)
 
 
-def follow(paths, *episodes, leave=3):
+def follow(graph, *episodes, branch_at=3):
     ones = np.ones(2, np.int32)
-    plans = Plan(ones, np.int32(episodes), leave * ones, np.float32(0 * ones), ones)
+    plans = EpisodePlan(ones, np.int32(episodes), branch_at * ones, np.float32(0 * ones), ones)
     log, payoff = jax.device_get(explore(TINY, None, plans, np.uint32(0)))
-    return paths.add(ones, log, payoff)
+    return graph.add(ones, log, payoff)
 
 
 def test_the_maze_s_optimum_is_the_best_of_all_paths():
@@ -52,10 +52,10 @@ def test_mountain_car_steps_as_gymnasium_s_does():
 
 
 def test_paths_that_meet_share_the_better_ending():
-    paths = Paths()
-    follow(paths, [UP, DOWN, UP], [EAST, EAST, DOWN])  # 4 and 11; they meet in column 2
-    assert (paths.best_trail(1).actions.tolist(), paths.best_return(1)) == ([UP, DOWN, DOWN], 12)
-    batch = paths.batch([paths.best_trail(1)], room=99)
+    graph = TransitionGraph()
+    follow(graph, [UP, DOWN, UP], [EAST, EAST, DOWN])  # 4 and 11; they meet in column 2
+    assert (graph.best_path(1).actions.tolist(), graph.best_return(1)) == ([UP, DOWN, DOWN], 12)
+    batch = graph.batch([graph.best_path(1)], capacity=99)
     found = {
         tuple(x): (v, gap) for x, v, gap in zip(batch.features, batch.value, batch.gap, strict=True)
     }
@@ -68,24 +68,24 @@ def test_paths_that_meet_share_the_better_ending():
     }
     assert (batch.features[batch.parent[batch.ends]] == [2, 1]).all()
 
-    unshared = Paths(adopt=False)
+    unshared = TransitionGraph(adopt=False)
     follow(unshared, [UP, DOWN, UP], [EAST, EAST, DOWN])
     assert unshared.best_return(1) == 11
 
 
 def test_forgetting_keeps_the_known_returns():
-    paths = Paths()
-    follow(paths, [UP, DOWN, DOWN], [EAST, EAST, DOWN])
-    paths.batch([paths.best_trail(1)], room=0)
-    assert len(paths.steps.name) == 4
-    follow(paths, [EAST, UP, EAST], [EAST, UP, EAST])
-    batch = paths.batch([paths.best_trail(1)], room=0)
+    graph = TransitionGraph()
+    follow(graph, [UP, DOWN, DOWN], [EAST, EAST, DOWN])
+    graph.batch([graph.best_path(1)], capacity=0)
+    assert len(graph.steps.key) == 4
+    follow(graph, [EAST, UP, EAST], [EAST, UP, EAST])
+    batch = graph.batch([graph.best_path(1)], capacity=0)
     assert batch.value[(batch.features == [1, 1]).all(axis=1)].tolist() == [11]
 
 
 def test_an_episode_leaves_its_path_by_another_allowed_action():
-    for trail in follow(Paths(), [UP, DOWN, OVER], [UP, DOWN, DOWN], leave=1):
-        assert trail.actions[:2].tolist() == [UP, EAST]  # up again would leave the maze
+    for episode in follow(TransitionGraph(), [UP, DOWN, NO_ACTION], [UP, DOWN, DOWN], branch_at=1):
+        assert episode.actions[:2].tolist() == [UP, EAST]  # up again would leave the maze
 
 
 def test_a_network_copes_when_every_action_ends_the_episode():
@@ -117,7 +117,7 @@ def test_the_study_judges_every_claim(cli, monkeypatch):
         return replace(done[problem], returns=done[problem].returns + bonus)
 
     monkeypatch.setattr(study, "fit_values", fit)
-    monkeypatch.setattr(study, "LESSONS", 0)
+    monkeypatch.setattr(study, "TRAINING_PROJECTS", 0)
     monkeypatch.setattr(study, "train_guide", lambda *_, **__: type("Shipped", (), {"guide": None}))
     monkeypatch.setattr(study, "random_project", lambda seed, *_, f=study.random_project: f(seed))
     monkeypatch.setattr(study, "BUDGETS", [50, 100])

@@ -12,7 +12,7 @@ from hassle_jax.batch.interface import Batch
 from hassle_jax.batch.presets import FITTERS
 
 pytestmark = pytest.mark.once
-QUICK = {"explore.rounds": 4, "explore.episodes": 32}
+QUICK = {"explore.rounds": 4, "explore.episodes": 32, "explore.trails": 16}
 
 
 class Line(NamedTuple):
@@ -39,7 +39,7 @@ class Line(NamedTuple):
 
 
 class Fixed(NamedTuple):
-    """A fitter that is its own guide."""
+    """A fitter that is its own value function."""
 
     weight: np.float32
 
@@ -88,7 +88,7 @@ def test_small_returns_keep_their_digits():
     assert "-0.00053" in repr(fit("tree-supervised", 1e-4))
 
 
-def test_a_guide_that_misses_the_known_paths_is_reported():
+def test_a_value_function_that_misses_the_known_paths_is_reported():
     done = fit(Fixed(np.float32(-1)))
     assert done.figures()["failed"]
     assert "The fit failed" in repr(done)

@@ -152,7 +152,7 @@ def test_a_time_limit_is_filled_and_kept(monkeypatch):
 
     def attempt(repairs):
         clock[0] += repairs / 1e5
-        return search.Found(None, repairs, makespan=-repairs, optimal=False)
+        return search.SearchResult(None, repairs, makespan=-repairs, optimal=False)
 
     monkeypatch.setattr(search, "perf_counter", lambda: clock[0])
     found = search.search_for(2, 10**9, attempt)

@@ -23,9 +23,9 @@ def test_distributions(draw, law):
     assert np.isfinite(draw(jnp.asarray(EXTREMES))).all()
 
 
-@pytest.mark.parametrize("chance", [0, 0.01, 0.5, 1])
-def test_mishaps_are_equally_likely(chance):
-    kind = noise.mishap(jnp.asarray(np.append(WORDS, EXTREMES)), chance, 4)
+@pytest.mark.parametrize("p", [0, 0.01, 0.5, 1])
+def test_mishaps_are_equally_likely(p):
+    kind = noise.mishap(jnp.asarray(np.append(WORDS, EXTREMES)), p, 4)
     for k in range(4):
-        assert_rate(kind == k, chance / 4)
-    assert_rate(kind == 4, 1 - chance)
+        assert_rate(kind == k, p / 4)
+    assert_rate(kind == 4, 1 - p)

@@ -10,9 +10,9 @@ import pytest
 import hassle_jax
 from envs_jax.interface import Outcome
 from envs_jax.sensing.cases import Cases, Column
-from envs_jax.sensing.chances import Counts
 from envs_jax.sensing.diagnosis import STOP, View
 from envs_jax.sensing.prices import Price
+from envs_jax.sensing.probabilities import Counts
 from envs_jax.sensing.units import pump, random_unit
 from hassle_jax.sensing.diagnosis import bins, exact, steps
 from hassle_jax.sensing.diagnosis.held_out import Study
@@ -23,14 +23,14 @@ SHARED = Path(__file__).parents[3] / "shared" / "data" / "diagnosis"
 
 
 def by_recursion(problem, belief, tests, repairs):
-    causes, n = problem.knowledge, len(problem.full) - len(problem.knowledge.repairs)
+    model, n = problem.model, len(problem.full) - len(problem.model.repairs)
     options = [(belief @ problem.loss).min()]
     for i in tests:
-        joint = [x * belief for x in causes.likelihood[i] if (x * belief).any()]
+        joint = [x * belief for x in model.likelihood[i] if (x * belief).any()]
         later = (x.sum() * by_recursion(problem, x / x.sum(), tests - {i}, repairs) for x in joint)
         options.append(problem.full[i] + sum(later))
     for i in repairs:
-        later = by_recursion(problem, belief @ causes.repairs[i], set(range(n)), repairs - {i})
+        later = by_recursion(problem, belief @ model.repairs[i], set(range(n)), repairs - {i})
         options.append(problem.full[n + i] + later)
     return min(options)
 
@@ -40,7 +40,7 @@ def test_the_exact_solver_agrees_with_recursion(seed):
     unit, tests, repairs = (
         (pump(), {0, 1}, {0, 1}) if seed is None else (random_unit(seed, 4), {0, 1, 2, 3}, set())
     )
-    best = by_recursion(unit.problem, unit.problem.knowledge.prior, tests, repairs)
+    best = by_recursion(unit.problem, unit.problem.model.prior, tests, repairs)
     assert hassle_jax.troubleshoot(unit).expected_cost() == pytest.approx(best, rel=1e-5)
     assert hassle_jax.troubleshoot(unit, "greedy").expected_cost() >= best * (1 - 1e-5)
 
@@ -57,9 +57,9 @@ def test_counts_by_hand():
     counts = Counts.fit(results, np.array([0, 1, 1, 1, 0, 0]), 4, 1 - np.eye(2), 40)
     counts = jax.device_put(counts._replace(prior=np.ones(2, np.float32)))
     state = counts.after(counts.start(), 0, 0)
-    chance, beliefs = counts.outcomes(state, 1)
+    probs, beliefs = counts.outcomes(state, 1)
     np.testing.assert_allclose(counts.belief(state)[0], [2 / 6, 4 / 6], rtol=1e-6)
-    np.testing.assert_allclose(chance, [3 / 4 * 2 / 5, 3 / 4 * 3 / 5, 0, 1 / 4], rtol=1e-6)
+    np.testing.assert_allclose(probs, [3 / 4 * 2 / 5, 3 / 4 * 3 / 5, 0, 1 / 4], rtol=1e-6)
     np.testing.assert_allclose(beliefs[:, 0], [2 / 3, 1 / 4, 1 / 2, 2 / 6], rtol=1e-6)
 
 

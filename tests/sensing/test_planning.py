@@ -12,10 +12,10 @@ import hassle_jax
 from envs_jax.sensing import Comdp, examples, parse_pomdp, read_pomdp
 from hassle_jax.run.placement import Placement
 from hassle_jax.sensing.comdp import values
-from hassle_jax.sensing.comdp.narrow import Narrow
+from hassle_jax.sensing.comdp.dense_beliefs import DenseBeliefs
 from hassle_jax.sensing.comdp.policy import lookahead
 from hassle_jax.sensing.comdp.rollouts import Rollouts
-from hassle_jax.sensing.comdp.wide import Wide
+from hassle_jax.sensing.comdp.sparse_beliefs import SparseBeliefs
 
 SHARED = Path(__file__).parents[3] / "shared" / "data" / "pomdp"
 
@@ -161,11 +161,14 @@ def terrain():
 def test_both_ways_of_tracking_give_the_same_episodes(looks):
     model, q = terrain()
     rollouts = Rollouts(model, q, looks, 60, 0.95, 5, Placement.choose())
-    narrow, wide = (
-        rollouts.waves(x, 40) for x in (Narrow.build(model, q), Wide.build(model, q, 16))
+    sparse, dense = (
+        rollouts.simulate(x, 40)
+        for x in (SparseBeliefs.build(model, q), DenseBeliefs.build(model, q, 16))
     )
-    assert np.isclose(narrow.returns, wide.returns, rtol=1e-4).mean() >= 0.9  # near ties may differ
-    assert (narrow.looks.sum() > 0) == looks
+    assert (
+        np.isclose(sparse.returns, dense.returns, rtol=1e-4).mean() >= 0.9
+    )  # near ties may differ
+    assert (sparse.sensor_steps.sum() > 0) == looks
 
 
 def test_rollouts_match_a_plain_simulation_of_true_rewards():
@@ -173,8 +176,8 @@ def test_rollouts_match_a_plain_simulation_of_true_rewards():
     found = hassle_jax.plan(model, episodes=20_000)
     rng, n = np.random.default_rng(0), 20_000
 
-    def draw(chances):
-        return (chances.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
+    def draw(probs):
+        return (probs.cumsum(axis=1) < rng.random((n, 1))).sum(axis=1)
 
     belief, total = np.tile(model.start, (n, 1)), 0
     state = draw(belief)

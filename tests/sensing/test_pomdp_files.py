@@ -88,15 +88,17 @@ def test_a_file_as_windows_saves_it_with_sensors_in_another(tmp_path):
     with pytest.raises(InputError, match="cannot be perceived"):
         model.update([1, 0, 0], "go", "light")
     (tmp_path / "b").write_text("sensor: map 2\n\nS: map : * : dark 0.5")
-    with pytest.raises(InputError, match=r"b, line 3: The chances of `S: map : a` add up to 0\.5"):
+    with pytest.raises(
+        InputError, match=r"b, line 3: The probabilities of `S: map : a` add up to 0\.5"
+    ):
         read_pomdp(tmp_path / "a", tmp_path / "b")
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("0 0 1", "0 0.5 1", "line 9: The chances of `T: go : b` add up to 1.5"),
-        ("0 0 1", "0 0 0", "line 9: The chances of `T: go : b` add up to 0"),
+        ("0 0 1", "0 0.5 1", "line 9: The probabilities of `T: go : b` add up to 1.5"),
+        ("0 0 1", "0 0 0", "line 9: The probabilities of `T: go : b` add up to 0"),
         ("0 0 1", "0 -1 2", "line 9: .* negative"),
         ("0 0 1", "0 x 1", "line 9: A number should stand here, not 'x'"),
         ("0 0 1", "0 nan 1", "line 9: A number should"),
@@ -104,10 +106,10 @@ def test_a_file_as_windows_saves_it_with_sensors_in_another(tmp_path):
         ("0 0 1", "0 0 1 0", "line 7: .* has 10"),
         ("T: go", "T: goo", "line 7: Unknown action 'goo'. Did you mean 'go'"),
         ("O: * : c", "O: * : 3", "line 12: Unknown state '3'"),
-        ("dark 1", "dark 2", "line 11: A chance should be from 0 to 1"),
+        ("dark 1", "dark 2", "line 11: A probability should be from 0 to 1"),
         ("* -1", "*", "line 14: The file ends"),
         ("T: stay identity\n", "", "line 13: .*`T: stay : a`.* No entry"),
-        ("T: stay", "start: 0 0 0\nT: stay", "line 6: The chances of `start` add up to 0"),
+        ("T: stay", "start: 0 0 0\nT: stay", "line 6: The probabilities of `start` add up to 0"),
         ("T: stay", "Q: stay", "line 6: An entry should begin here, not 'Q'"),
         ("0.9", "1.5", "line 1: The discount"),
         ("discount: 0.9\n", "", "line 5: `discount:` is missing"),

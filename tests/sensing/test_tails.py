@@ -8,15 +8,15 @@ import pytest
 import hassle_jax
 from envs_jax.sensing import Comdp, examples, parse_pomdp
 from hassle_jax.run.placement import Placement
-from hassle_jax.sensing.comdp.narrow import Narrow
 from hassle_jax.sensing.comdp.rollouts import Rollouts
+from hassle_jax.sensing.comdp.sparse_beliefs import SparseBeliefs
 
 pytestmark = pytest.mark.once
 
 
-def waiting(chance, discount=1, reward=-1):
-    """The wait ends by that chance at each step, and nothing shows when."""
-    moves = [[1 - chance, chance], [0, 1]]
+def waiting(p, discount=1, reward=-1):
+    """The wait ends by that probability at each step, and nothing shows when."""
+    moves = [[1 - p, p], [0, 1]]
     return Comdp.build([moves], [np.ones((2, 1))], [[reward], [0]], discount, start=[1, 0])
 
 
@@ -25,7 +25,7 @@ def plan(model, method="mdp", **options):
 
 
 @pytest.mark.parametrize(
-    ("chance", "discount", "reward", "right"),
+    ("p", "discount", "reward", "right"),
     [
         (0.002, 1, -1, -500),
         (0.002, 1, 1, 500),
@@ -34,8 +34,8 @@ def plan(model, method="mdp", **options):
         (0, 0.95, 1e-15, 2e-14),
     ],
 )
-def test_the_return_counts_the_whole_wait(chance, discount, reward, right):
-    found = plan(waiting(chance, discount, reward))
+def test_the_return_counts_the_whole_wait(p, discount, reward, right):
+    found = plan(waiting(p, discount, reward))
     value, low, high, _ = found.mean_return
     assert (found.bound, value) == pytest.approx((right, right), rel=1e-4, abs=0)
     assert low <= right <= high
@@ -73,10 +73,12 @@ def test_a_policy_that_never_ends_is_named_although_the_values_expect_an_end():
 
 def test_a_list_of_states_gives_the_tail_too():
     model, q = waiting(0.002), np.array([[-500.0], [0]])
-    tally = Rollouts(model, q, False, 100, 1, 0, Placement.choose()).waves(
-        Narrow.build(model, q), 1
+    stats = Rollouts(model, q, False, 100, 1, 0, Placement.choose()).simulate(
+        SparseBeliefs.build(model, q), 1
     )
-    assert [*tally.going, *tally.ceiling] == pytest.approx(0.998**100 * np.array([1, -500]), 1e-4)
+    assert [*stats.nonterminal, *stats.final_value] == pytest.approx(
+        0.998**100 * np.array([1, -500]), 1e-4
+    )
 
 
 @pytest.mark.parametrize("method", ["even", "chain"])

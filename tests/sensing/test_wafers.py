@@ -35,21 +35,21 @@ def test_the_value_of_information_by_its_definition(seed):
     present = rng.random(40) < 0.95
     known = np.int8(np.where(present & (rng.random(40) < seed / 20), rng.integers(2, size=40), -1))
 
-    def chances(known):
+    def p_pass(known):
         belief = model.weight * np.choose(known + 1, [1, 1 - model.chance, model.chance]).prod(
             axis=1, dtype=float
         )
         return np.where(known >= 0, known, belief @ model.chance / belief.sum()) * present
 
     def value(known):
-        return np.maximum(10 * chances(known) - 4, 0).sum()
+        return np.maximum(10 * p_pass(known) - 4, 0).sum()
 
-    found, p = advise((model, PRICES), known[None], present[None]), chances(known)
+    found, p = advise((model, PRICES), known[None], present[None]), p_pass(known)
     wanted = np.full(40, -np.inf)
     for j in np.flatnonzero(present & (known < 0)):
         bad, good = (value(np.where(np.arange(40) == j, x, known)) for x in (0, 1))
         wanted[j] = p[j] * good + (1 - p[j]) * bad - value(known) - 0.5
-    np.testing.assert_allclose(found.worth[0], wanted, atol=1e-3)
+    np.testing.assert_allclose(found.voi[0], wanted, atol=1e-3)
     assert found.die[0] == (wanted.argmax() if wanted.max() > 0 else STOP)
     np.testing.assert_array_equal(found.package[0], p > 0.4)
 

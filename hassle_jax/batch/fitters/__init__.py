@@ -1,1 +1,1 @@
-"""Each has `fit(batch, seed)`, which gives a guide."""
+"""Each has `fit(batch, seed)`, which gives a value function."""

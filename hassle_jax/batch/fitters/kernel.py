@@ -13,13 +13,15 @@ from scipy.spatial.distance import cdist
 from envs_jax._config.errors import InputError
 from envs_jax._config.settings import Settings
 from envs_jax.paths.interface import Options
-from hassle_jax.batch.interface import NOTHING, Batch, Errors, backups, median_size
+from hassle_jax.batch.interface import NO_ROW, Batch, Errors, backups, median_size
 
 BLOCK = 128  # support vectors are padded to a multiple, so that exploration is seldom compiled anew
-FAINT = 1e-4  # smaller kernel values count as 0: solvers go wrong on rows of widely unlike sizes
-MOST_CENTRES = 1_000
+MIN_KERNEL = (
+    1e-4  # smaller kernel values count as 0: solvers go wrong on rows of widely unlike sizes
+)
+MAX_CENTRES = 1_000
 WIDTHS = 160, 40, 10, 2.5, 0.6  # that are tried in turn, in squared steps
-MISTAKES = 0.02  # the share of worse actions that a guide may prefer, before the next is tried
+MAX_MISRANKED = 0.02  # the share of worse actions ranked first, above which the next width is tried
 
 
 class Kernels(NamedTuple):
@@ -71,14 +73,14 @@ class KernelProgram(Settings):
         widths = [self.width] if self.width else [x * _step(batch) ** 2 for x in WIDTHS]
         tried = list[tuple[float, Kernels]]()
         for width in widths:
-            guide = self._fit(batch, seed, width)
-            tried.append((0 if self.width else self._mistakes(batch, guide), guide))
-            if tried[-1][0] <= MISTAKES:
+            value_fn = self._fit(batch, seed, width)
+            tried.append((0 if self.width else self._misranked(batch, value_fn), value_fn))
+            if tried[-1][0] <= MAX_MISRANKED:
                 break
-        _, guide = min(tried, key=lambda x: x[0])
+        _, value_fn = min(tried, key=lambda x: x[0])
         if self.form == "pairs":
-            return PairKernels._make([guide, unit])
-        return guide._replace(alpha=guide.alpha * unit, floor=guide.floor * unit)
+            return PairKernels._make([value_fn, unit])
+        return value_fn._replace(alpha=value_fn.alpha * unit, floor=value_fn.floor * unit)
 
     def _fit(self, batch: Batch, seed: int, width: float) -> Kernels:
         points, x = self._points(batch), self._constraints(batch)
@@ -88,7 +90,7 @@ class KernelProgram(Settings):
 
         def kernel(rows: np.ndarray) -> np.ndarray:
             values = np.exp(-cdist(points[rows], centres, "sqeuclidean") / width)
-            return values * (values > FAINT) * (rows[:, None] >= 0)
+            return values * (values > MIN_KERNEL) * (rows[:, None] >= 0)
 
         offset = x.offset_above(floor)
         alpha = solve(kernel(x.first) - kernel(x.second), offset, x.one_sided, self.c)
@@ -101,10 +103,10 @@ class KernelProgram(Settings):
         pairs = self.form == "pairs"
         return np.column_stack([batch.features, batch.reward]) if pairs else batch.features
 
-    def _mistakes(self, batch: Batch, guide: Kernels) -> float:
+    def _misranked(self, batch: Batch, value_fn: Kernels) -> float:
         """The share of the actions that are known to be worse, and score no less than the best."""
-        distances = cdist(self._points(batch), guide.centres, "sqeuclidean")
-        scores = guide.floor + np.exp(-distances / guide.width) @ guide.alpha
+        distances = cdist(self._points(batch), value_fn.centres, "sqeuclidean")
+        scores = value_fn.floor + np.exp(-distances / value_fn.width) @ value_fn.alpha
         scores = scores if self.form == "pairs" else batch.reward + scores * ~batch.ends
         worse = batch.gap > 0
         return (scores >= scores[batch.best])[worse].sum() / max(worse.sum(), 1)
@@ -126,14 +128,14 @@ class KernelProgram(Settings):
 
 def _step(batch: Batch) -> float:
     """How far an action typically moves the features."""
-    moves = (batch.features - batch.features[batch.parent])[batch.parent != NOTHING]
+    moves = (batch.features - batch.features[batch.parent])[batch.parent != NO_ROW]
     return median_size(np.linalg.norm(moves, axis=1)) or 1.0
 
 
 def _centres(points: np.ndarray, width: float) -> np.ndarray:
     """States on best paths, at most one in each cube. Closer kernels would add nothing."""
     side = 0.8 * width**0.5
-    while len(kept := np.unique(points // side, axis=0, return_index=True)[1]) > MOST_CENTRES:
+    while len(kept := np.unique(points // side, axis=0, return_index=True)[1]) > MAX_CENTRES:
         side *= 1.25
     return points[kept]
 

@@ -11,14 +11,14 @@ import optax
 from jax import Array, lax
 from pydantic import Field
 
-from hassle_jax.batch.fitters.squares import Squares
-from hassle_jax.batch.interface import NOTHING, Batch, Errors
+from hassle_jax.batch.fitters.squares import LeastSquares
+from hassle_jax.batch.interface import NO_ROW, Batch, Errors
 from hassle_jax.batch.perceptron import Perceptron
 
 MINIBATCH = 128
 
 
-class Network(Squares):
+class Network(LeastSquares):
     hidden: Annotated[int, Field(ge=1, le=1_024, description="Units.")] = 32
     steps: Annotated[int, Field(ge=1, le=100_000, description="Of Adam, in each fit.")] = 2_000
     rate: Annotated[float, Field(gt=0, le=1, description="At first; it falls to 0.")] = 0.03
@@ -32,8 +32,8 @@ class Network(Squares):
         spread[spread < 1e-6] = 1
         # The network sees inputs and values with a mean of 0 and a spread of 1.
         offset = x.offset_above(level) / scale
-        rng, chances = np.random.default_rng(seed), x.weight / x.weight.sum()
-        draws = rng.choice(len(offset), (self.steps, MINIBATCH), p=chances)
+        rng, probabilities = np.random.default_rng(seed), x.weight / x.weight.sum()
+        draws = rng.choice(len(offset), (self.steps, MINIBATCH), p=probabilities)
         x = x._replace(offset=offset.astype(np.float32), weight=np.ones(len(offset), np.float32))
         inputs = ((batch.features - centre) / spread).astype(np.float32)
         # Padded to a power of 4, so that it is seldom compiled anew.
@@ -65,7 +65,7 @@ def _train(hidden: int, key: Array, rate: Array, inputs: Array, minibatches: Err
 
     def loss(params: Any, x: Errors) -> Any:
         rows = jnp.stack([x.first, x.second])
-        first, second = jnp.asarray(model.apply(params, inputs[rows]))[..., 0] * (rows != NOTHING)
+        first, second = jnp.asarray(model.apply(params, inputs[rows]))[..., 0] * (rows != NO_ROW)
         return x.loss(first - second + x.offset)
 
     def step(carry: tuple[Any, Any], x: Errors) -> tuple[tuple[Any, Any], None]:

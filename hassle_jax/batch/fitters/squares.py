@@ -10,7 +10,7 @@ from hassle_jax.batch.interface import Batch, Errors
 Weight = Annotated[float, Field(ge=0, le=1e6, description="The weight of that error.")]
 
 
-class Squares(Settings):
+class LeastSquares(Settings):
     supervised: Weight = 1
     bellman: Weight = 0
     advantage: Weight = 0
@@ -20,7 +20,7 @@ class Squares(Settings):
     ] = False
 
     @model_validator(mode="after")
-    def _some_error(self) -> "Squares":
+    def _some_error(self) -> "LeastSquares":
         if not self.supervised + self.bellman + self.advantage:
             raise ValueError("one of supervised, bellman and advantage should be positive")
         return self

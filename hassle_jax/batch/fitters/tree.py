@@ -5,8 +5,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from hassle_jax.batch.fitters.squares import Squares
-from hassle_jax.batch.interface import NOTHING, Batch, Errors
+from hassle_jax.batch.fitters.squares import LeastSquares
+from hassle_jax.batch.interface import NO_ROW, Batch, Errors
 from hassle_jax.batch.oblique import ObliqueTree
 
 RIDGE = 1e-3  # pulls a leaf towards its parent, which settles what the errors leave open
@@ -14,7 +14,7 @@ NEWTON_STEPS = 4
 NUDGE = 0.01
 
 
-class Tree(Squares):
+class Tree(LeastSquares):
     leaves: Annotated[int, Field(ge=1, le=1_024, description="The most.")] = 32
     candidates: Annotated[int, Field(ge=1, le=64, description="Planes tried per split.")] = 6
     smallest: Annotated[int, Field(ge=1, description="The fewest states in a leaf.")] = 20
@@ -25,10 +25,10 @@ class Tree(Squares):
         """Again and again, splits the leaf that bears most of J."""
         rng, errors, rows = np.random.default_rng(seed), self.errors(batch), len(batch.best)
         centre = batch.features.mean(axis=0)
-        # The last row is NOTHING. It is in no leaf, and its value stays 0.
+        # The last row is NO_ROW. It is in no leaf, and its value stays 0.
         x = np.pad(np.column_stack([batch.features - centre, np.ones(rows)]), [(0, 1), (0, 0)])
         inputs = x * np.append(np.full(len(centre), self.linear), True)
-        leaf, parents = np.append(np.zeros(rows, int), NOTHING), np.zeros(self.leaves, int)
+        leaf, parents = np.append(np.zeros(rows, int), NO_ROW), np.zeros(self.leaves, int)
         planes, leaves = np.zeros((2, self.leaves, x.shape[1]))
         leaves[0] = _least_squares(errors, np.zeros(len(x)), inputs[None, :-1], leaf == 0)[0][0]
         values, closed, new = inputs @ leaves[0], np.zeros(self.leaves, bool), 1
@@ -58,7 +58,7 @@ class Tree(Squares):
         self, batch: Batch, x: np.ndarray, inside: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Planes halfway between a state and an inferior successor, and which rows lie above."""
-        (inferior,) = np.nonzero(inside[:-1] & ~batch.on_path & (batch.parent != NOTHING))
+        (inferior,) = np.nonzero(inside[:-1] & ~batch.on_path & (batch.parent != NO_ROW))
         inferior = rng.permutation(inferior)[: 4 * self.candidates]
         states, successors = x[batch.parent[inferior]], x[inferior]
         planes = successors - states

@@ -1,1 +1,1 @@
-"""Schedules by repair, and the training of their guide."""
+"""Schedules by repair, and the training of the value function that guides it."""

@@ -1,4 +1,4 @@
-"""A scheduling guide as a JSON file: a regression tree over the features of a repair."""
+"""The file of `--guide`: a value function, as a regression tree over the features of a repair."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal

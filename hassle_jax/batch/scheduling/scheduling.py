@@ -14,20 +14,20 @@ from envs_jax._config.overrides import look_up, validate
 from envs_jax.scheduling import Project, read_project, violations
 from hassle_jax.analysis.text import aligned
 from hassle_jax.batch.oblique import ObliqueTree
-from hassle_jax.batch.scheduling.choosers import Annealing, Chooser, Learned, Random
 from hassle_jax.batch.scheduling.guides import SHIPPED, read_guide
-from hassle_jax.batch.scheduling.search import search, search_for, usual_repairs
+from hassle_jax.batch.scheduling.policies import Annealing, Learned, Random, RepairPolicy
+from hassle_jax.batch.scheduling.search import default_repairs, search, search_for
 from hassle_jax.plots.saving import save_picture
 from hassle_jax.run.placement import usable_cores
 from hassle_jax.run.programs import cached_on_disk
 
-MOST_REPAIRS = 2 * 10**9
+MAX_REPAIRS = 2 * 10**9
 # From `benchmarks/repair_search.py`
 TEMPERATURES = {"learned": 0.3, "annealing": 10.0, "random": 0.0}
 
 
 class Request(BaseModel):
-    repairs: int | None = Field(ge=1, le=MOST_REPAIRS)
+    repairs: int | None = Field(ge=1, le=MAX_REPAIRS)
     seconds: float | None = Field(gt=0, allow_inf_nan=False)
     temperature: float = Field(ge=0, le=1e6)
     seed: int = Field(ge=0, lt=2**31)
@@ -69,13 +69,13 @@ class Schedule:
     def __repr__(self) -> str:
         ends, bound = self.starts + self.project.durations, self.project.lower_bound
         rows = [[str(job + 1), str(self.starts[job]), str(end)] for job, end in enumerate(ends)]
-        worth = "which is optimal" if self.makespan == bound else f"and none can be under {bound}"
+        verdict = "which is optimal" if self.makespan == bound else f"and none can be under {bound}"
         late, release = self.project.lateness(self.starts), self.project.release
         kept = "checked and feasible" + " but for the horizon" * ("horizon" in late)
         return "\n".join(
             [
                 aligned([["Job", "Start", "End"], *rows]) + "\n",
-                f"The makespan is {self.makespan}, {worth}. The schedule is {kept}.",
+                f"The makespan is {self.makespan}, {verdict}. The schedule is {kept}.",
                 *[f"It starts at the release date, {release}, and takes {self.makespan - release}."]
                 * (release > 0),
                 *(
@@ -104,10 +104,10 @@ def schedule(
     Args:
         project: A PSPLIB `.sm` file, or a `Project`.
         method: How a repair is chosen: `learned`, `random` or `annealing`.
-        guide: A file or a tree from `train_guide`, in place of the one that is shipped.
+        guide: A value function from `train_guide`, or its file, in place of the shipped one.
         repairs: The most. By default 400,000 for 30 jobs and 1.6M for 120.
         seconds: Search for up to about this long instead. The result depends on the machine.
-        temperature: Of the guide's noise or of annealing, in mean durations.
+        temperature: Of the noise on the values, or of annealing, in mean durations.
         seed: The same seed and repairs give the same schedule, on any number of cores.
         cores, progress: As for `train`. Up to four cores are used.
     """
@@ -117,19 +117,21 @@ def schedule(
     if method == "random" and x.temperature:
         raise InputError("The method random takes no temperature. Leave one of the two out.")
     project = project if isinstance(project, Project) else read_project(project)
-    chooser, cores = _chooser(method, guide, x.temperature), x.cores or usable_cores()
-    attempt = partial(search, project, chooser, seed=x.seed, cores=cores, progress=progress)
+    policy, cores = _policy(method, guide, x.temperature), x.cores or usable_cores()
+    attempt = partial(search, project, policy, seed=x.seed, cores=cores, progress=progress)
     with cached_on_disk():
         if x.seconds:
-            found = search_for(x.seconds, x.repairs or MOST_REPAIRS, attempt)
+            found = search_for(x.seconds, x.repairs or MAX_REPAIRS, attempt)
         else:
-            found = attempt(x.repairs or usual_repairs(project, chooser))
+            found = attempt(x.repairs or default_repairs(project, policy))
     for fault in violations(project, found.starts.tolist()):
         raise AssertionError(f"The search gave an infeasible schedule, which is a bug. {fault}")
     return Schedule(project, found.starts, found.repairs, perf_counter() - began)
 
 
-def _chooser(method: str, guide: str | Path | ObliqueTree | None, temperature: float) -> Chooser:
+def _policy(
+    method: str, guide: str | Path | ObliqueTree | None, temperature: float
+) -> RepairPolicy:
     if method == "learned":
         tree = (
             guide

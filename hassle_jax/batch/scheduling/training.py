@@ -1,4 +1,4 @@
-"""Learns a scheduling guide from projects, and tries it on some that it has not seen."""
+"""Learns the scheduler's value function from projects, and evaluates it on held-out ones."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from envs_jax.scheduling.jobs import padded_shape
 from envs_jax.scheduling.repair import Repairs
 from hassle_jax.analysis.text import aligned
 from hassle_jax.batch.fitters.tree import Tree
-from hassle_jax.batch.loop import Exploring, rounds
+from hassle_jax.batch.loop import ExploreSettings, rounds
 from hassle_jax.batch.oblique import ObliqueTree
 from hassle_jax.batch.scheduling.guides import read_guide, write_guide
 from hassle_jax.batch.scheduling.scheduling import schedule
@@ -27,10 +27,12 @@ from hassle_jax.store.files import writing
 
 # A repair's effect is small beside the noise of a return. Larger trees fit that noise.
 FITTER = Tree(leaves=1, advantage=1_000, leads=True)
-EXPLORING = Exploring(rounds=8, episodes=48, trails=0, memory=7, epsilon=0, hold=1, adopt=False)
-CASES, MOST_JOBS = 400, 319
-HELD_OUT, TRIAL = 40, 5_000  # the most projects, and the repairs for each
-LARGEST = 1e12  # of a weight; returns are near 1
+EXPLORING = ExploreSettings(
+    rounds=8, episodes=48, trails=0, memory=7, epsilon=0, hold=1, adopt=False
+)
+CASES, MAX_JOBS = 400, 319
+HELD_OUT, TEST_REPAIRS = 40, 5_000  # the most projects, and the repairs for each
+MAX_WEIGHT = 1e12  # of a weight; returns are near 1
 Source = str | Path | Sequence[str | Path | Project] | None
 
 
@@ -41,7 +43,7 @@ class Request(BaseModel):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedGuide:
-    """A guide for `schedule`. It prints as a summary."""
+    """A value function for `schedule(guide=...)`. It prints as a summary."""
 
     guide: ObliqueTree
     trained_on: int  # projects
@@ -57,7 +59,7 @@ class TrainedGuide:
         x = self.figures()
         rows = [[f"  {name}", f"{mean:.2%}"] for name, mean in x["excess"].items()]
         return "Projects: {trained_on} for training and {held_out} held out.".format(**x) + (
-            f"\nMakespan over lower bound on those, after {TRIAL:,} repairs:\n{aligned(rows)}"
+            f"\nMakespan over lower bound there, after {TEST_REPAIRS:,} repairs:\n{aligned(rows)}"
             if rows
             else " With five or more, the guide is tried on a fifth."
         )
@@ -107,7 +109,7 @@ def train_guide(
             each, total=groups["explore"].rounds, unit=" rounds", disable=not progress
         )
     guide = cast(ObliqueTree, last.guide)
-    if not all((np.abs(y) <= LARGEST).all() for y in (guide.planes, guide.leaves)):
+    if not all((np.abs(y) <= MAX_WEIGHT).all() for y in (guide.planes, guide.leaves)):
         raise InputError("The fit diverged, so there is no guide. Check the fitter's settings.")
     used = min(len(known), (count + 1) // 2)
     if path:
@@ -130,8 +132,8 @@ def _gather(source: Source) -> list[Project]:
         source = files
     projects = [x if isinstance(x, Project) else read_project(x) for x in source]
     for x in projects:
-        if np.count_nonzero(x.durations) > MOST_JOBS:
-            raise InputError(f"{x.name} has over {MOST_JOBS} jobs. Train on smaller projects.")
+        if np.count_nonzero(x.durations) > MAX_JOBS:
+            raise InputError(f"{x.name} has over {MAX_JOBS} jobs. Train on smaller projects.")
     return projects
 
 
@@ -163,5 +165,5 @@ def _case(project: Project, backwards: int, delayed: bool, rng: np.random.Genera
 
 
 def _excess(project: Project, **options: Any) -> float:
-    done = schedule(project, repairs=TRIAL, progress=False, **options)
+    done = schedule(project, repairs=TEST_REPAIRS, progress=False, **options)
     return (done.makespan - project.lower_bound) / max(project.lower_bound - project.release, 1)

@@ -27,7 +27,7 @@ VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {name: (name, {}) for name in 
 }
 JOBS, PROJECTS = (30, 120), 3  # of each size, for each seed
 BUDGETS, LONGEST = [1_000, 3_000, 10_000, 30_000], 300_000
-LESSONS = 60  # projects for each of the guides that are trained here
+TRAINING_PROJECTS = 60  # projects for each of the guides that are trained here
 TERMS: dict[str, dict[str, Any]] = {
     "none": {"fitter.advantage": 0},
     "one-sided": {"fitter.advantage": 1, "fitter.leads": False},
@@ -46,8 +46,8 @@ def run(seeds: range, device: str, cores: int | None, progress: bool) -> Iterato
     for problem, stage in ("maze", _maze), ("mountain-car", _mountain_car):
         jobs = list(product([problem], VARIANTS, seeds))
         with cached_on_disk(), ThreadPoolExecutor(threads) as pool:
-            look = {"desc": problem, "total": len(jobs), "leave": False, "disable": not progress}
-            done = iter(list(progress_bar(pool.map(fit, jobs), **look)))
+            bar = {"desc": problem, "total": len(jobs), "leave": False, "disable": not progress}
+            done = iter(list(progress_bar(pool.map(fit, jobs), **bar)))
         yield stage({name: [next(done) for _ in seeds] for name in VARIANTS})
     yield _repairs(seeds, device, cores)
 
@@ -115,10 +115,10 @@ def _repairs(seeds: range, device: str, cores: int | None) -> Results:
         )
 
     def guide(seed: int, changes: dict[str, Any]) -> ObliqueTree:
-        lessons = [random_project(LESSONS * seed + i) for i in range(LESSONS)]
+        training = [random_project(TRAINING_PROJECTS * seed + i) for i in range(TRAINING_PROJECTS)]
         options: dict[str, Any] = {"device": device, "cores": cores, "progress": False}
         options["settings"] = changes | {"explore.rounds": 5}
-        return train_guide(lessons, cases=2 * LESSONS, seed=seed, **options).guide
+        return train_guide(training, cases=2 * TRAINING_PROJECTS, seed=seed, **options).guide
 
     excess, measures, table = (
         {},
@@ -141,10 +141,10 @@ def _repairs(seeds: range, device: str, cores: int | None) -> Results:
             for i, budget in enumerate(BUDGETS)
         ]
     # On the largest projects, with a guide of each kind for each seed
-    worth = {
+    found_with = {
         name: np.array([makespans(projects, guide=guide(x, y), repairs=BUDGETS[1]) for x in seeds])
         for name, y in TERMS.items()
     }
     for name in "one-sided", "two-sided":
-        measures[name] = mean(((worth["none"] - worth[name]) / best).mean(axis=1))
+        measures[name] = mean(((found_with["none"] - found_with[name]) / best).mean(axis=1))
     return Results(measures, "repairs", figures.repairs(BUDGETS, excess), table)

@@ -21,7 +21,7 @@ from hassle_jax.sensing.wafer import pictures as wafer_maps
 from hassle_jax.sensing.wafer.inspecting import screen_wafers
 
 PRICES = [0.0, 1, 3, 5, 7, 9, 11, 13, 16, 20]
-CHEAP, DEAR, PROHIBITIVE = 1, 7, 20
+CHEAP, MIDDLING, PROHIBITIVE = 1, 7, 20
 SIDE, EPISODES = 16, 256
 SHARES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.75, 1]  # of the states, as centres
 
@@ -47,7 +47,7 @@ def _skier(planner: partial) -> Results:
     measures = {
         "mdp_looks": certain(max(x.looks for x in plans["mdp"].values())),
         "even_over_mdp": mean(gain("even", "mdp", CHEAP)),
-        "chain_over_even": mean(gain("chain", "even", DEAR)),
+        "chain_over_even": mean(gain("chain", "even", MIDDLING)),
         "even_over_chain": mean(gain("even", "chain", PROHIBITIVE)),
     }
     bounds = {name: [x.bound for x in plans[name].values()] for name in ("mdp", "even")}

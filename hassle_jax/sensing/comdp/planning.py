@@ -22,7 +22,7 @@ from hassle_jax.sensing.comdp.rollouts import MAX_HORIZON, Rollouts
 from hassle_jax.sensing.comdp.values import METHODS
 
 TAIL = 1e-4  # the first horizon is where the discount has fallen to this
-IMPATIENCE = 0.9999  # the policy's discount where a delay is free, or it might wait for ever
+IDLE_DISCOUNT = 0.9999  # the policy's discount where a delay is free, or it might wait for ever
 
 
 class Request(BaseModel):
@@ -39,7 +39,7 @@ class Plan:
     model: Comdp
     method: str
     q: np.ndarray  # f64[states, actions]
-    guide: tuple[Comdp, np.ndarray]  # the model and Q that the policy goes by
+    guide: tuple[Comdp, np.ndarray]  # the model and Q that the policy uses
     returns: np.ndarray  # f64[episodes], discounted, with the sensors' costs
     horizon: int
     looks: float  # the share of steps with a sensor
@@ -67,8 +67,8 @@ class Plan:
 
     def act(self, belief: Any) -> tuple[str, str]:
         """The names of the action and the sensor that the policy takes."""
-        worth = _worth(self.guide[0], self.method, centred(*self.guide), belief)
-        action, sensor = map(int, cheapest_best(np.float32(worth), np.float32(self.model.costs)))
+        scores = _scores(self.guide[0], self.method, centred(*self.guide), belief)
+        action, sensor = map(int, cheapest_best(np.float32(scores), np.float32(self.model.costs)))
         return self.model.actions[action], self.model.sensors[sensor].name
 
     def figures(self) -> dict[str, Any]:
@@ -134,7 +134,7 @@ def plan(
         sensors: With a file: a second one, which adds sensors.
         discount: In place of the model's.
         episodes: By default 1,000, or as few as 32 where beliefs are costly to track.
-        horizon: The most steps of an episode. By default, until what is left is slight.
+        horizon: The most steps of an episode. By default, until the remaining reward is negligible.
         seed: For the episodes.
         device, cores, progress: As for `train`.
     """
@@ -145,45 +145,45 @@ def plan(
         raise InputError("sensors is a file that goes with a model's file. Give them to `build`.")
     model = model if isinstance(model, Comdp) else read_pomdp(model, sensors)
     model = model if x.discount is None else replace(model, discount=x.discount)
-    guide = replace(model, discount=IMPATIENCE) if model.may_idle else model
+    assumed = replace(model, discount=IDLE_DISCOUNT) if model.may_idle else model
     with cached_on_disk():
         with jax.enable_x64(True), jax.default_device(_with_doubles(placement)):
             first = solve(model)
-            q, links, period = first if guide is model else solve(guide)
+            q, links, period = first if assumed is model else solve(assumed)
         horizon, values = x.horizon or _horizon(model), first.q.max(axis=1)
         rollouts = Rollouts(
-            guide, q, method != "mdp", horizon, model.discount, x.seed, placement, values
+            assumed, q, method != "mdp", horizon, model.discount, x.seed, placement, values
         )
         if x.horizon:
-            returns = tails.within_horizon(tally := rollouts.run(x.episodes, progress))
+            returns = tails.within_horizon(stats := rollouts.run(x.episodes, progress))
         else:
-            tally, horizon = rollouts.run_to_the_end(x.episodes, progress)
+            stats, horizon = rollouts.run_to_the_end(x.episodes, progress)
             bound = _bound(model, method, first.q, model.start)
-            returns = tails.endless(tally, model.discount, horizon, bound)
+            returns = tails.endless(stats, model.discount, horizon, bound)
     return Plan(
         model=model,
         method=method,
         q=first.q,
-        guide=(guide, q),
+        guide=(assumed, q),
         returns=returns.each,
         horizon=horizon,
-        looks=float(tally.looks.sum() / max(tally.steps.sum(), 1)),
-        unfinished=float(tally.unfinished.mean()),
+        looks=float(stats.sensor_steps.sum() / max(stats.steps.sum(), 1)),
+        unfinished=float(stats.unfinished.mean()),
         links=links,
         period=period,
         tail=returns.tail,
-        cut_short=tally.cut_short,
-        doubt=returns.doubt,
+        cut_short=stats.cut_short,
+        doubt=returns.error,
     )
 
 
-def _worth(model: Comdp, method: str, q: np.ndarray, belief: Any) -> np.ndarray:
+def _scores(model: Comdp, method: str, q: np.ndarray, belief: Any) -> np.ndarray:
     belief = model.as_belief(belief)
     return (belief @ q)[None] if method == "mdp" else lookahead(model, q, belief)
 
 
 def _bound(model: Comdp, method: str, q: np.ndarray, belief: Any) -> float | None:
-    return None if method == "chain" else float(_worth(model, method, q, belief).max())
+    return None if method == "chain" else float(_scores(model, method, q, belief).max())
 
 
 def _horizon(model: Comdp) -> int:

@@ -25,9 +25,9 @@ SWEEPS = 32  # per backup
 TIE = 1e-9  # a sensor must gain this share of the largest value to beat a cheaper one
 
 
-class Moves(NamedTuple):
+class Dynamics(NamedTuple):
     reward: Array  # f64[actions, states]
-    onward: Padded  # [actions * states, states], the discount times the chances
+    onward: Padded  # [actions * states, states], the discount times the probabilities
 
     def q(self, values: Array) -> Array:
         return self.reward + (self.onward @ values).reshape(self.reward.shape)
@@ -37,7 +37,9 @@ class Branches(NamedTuple):
     """A branch is a state, an action and a signal. Its terms are the next states that fit."""
 
     cost: Array  # f64[sensors]
-    terms: Padded  # [branches, states], the discount times the chance of the move and the signal
+    terms: (
+        Padded  # [branches, states], the discount times the probability of the move and the signal
+    )
     by_move: Padded  # [moves, branches], the same; moves are in the order of `Padded.entries`
     state: Array  # i32[branches]
     choice: Array  # i32[branches], sensor * actions + action
@@ -47,10 +49,10 @@ class Branches(NamedTuple):
 
         R(s,a) - c(m) + g sum_o max_a' sum_s' T(s'|s,a) O_m(o|s',a) Q(s',a')
         """
-        best, reply = _best((self.terms @ q.T).T)
+        best, second = _best((self.terms @ q.T).T)
         cell = self.choice * q.shape[1] + self.state
         ahead = sums(best, cell, len(self.cost) * q.size).reshape(-1, *q.shape)
-        return reward - self.cost[:, None, None] + ahead, reply
+        return reward - self.cost[:, None, None] + ahead, second
 
 
 class Values(NamedTuple):
@@ -60,13 +62,13 @@ class Values(NamedTuple):
 
 
 def mdp(model: Comdp) -> Values:
-    return Values(_settled(model, partial(_mdp_backup, _moves(model))))
+    return Values(_converged(model, partial(_mdp_backup, _moves(model))))
 
 
 def even(model: Comdp) -> Values:
     """Q is that of an odd step, after which the state is seen."""
     moves = _moves(model)
-    values = _settled(model, partial(_even_backup, moves, _branches(model, moves)))[:, 0]
+    values = _converged(model, partial(_even_backup, moves, _branches(model, moves)))[:, 0]
     ahead = (model.transition @ values).reshape(model.reward.shape)
     return Values(model.reward + model.discount * ahead)
 
@@ -84,21 +86,21 @@ def chain(model: Comdp) -> Values:
         )
     moves = _moves(model)
     branches, reward = _branches(model, moves), model.reward.T
-    solved, seen = [_settled(model, partial(_mdp_backup, moves))], {bytes(reward.nbytes): 0}
+    solved, seen = [_converged(model, partial(_mdp_backup, moves))], {bytes(reward.nbytes): 0}
     while len(solved) < MAX_LINKS:
         charge = np.asarray(_charges(moves, branches, solved[-1].T))
         if (first := seen.setdefault(charge.tobytes(), len(solved))) < len(solved):
             q = min(solved[first:], key=lambda q: (model.start @ q).max())
             return Values(q, len(solved), len(solved) - first)
         charged = moves._replace(reward=jax.device_put(reward - charge))
-        solved.append(_settled(model, partial(_mdp_backup, charged), solved[-1].max(axis=1)))
+        solved.append(_converged(model, partial(_mdp_backup, charged), solved[-1].max(axis=1)))
     return Values(solved[-1], len(solved))
 
 
 METHODS = {"mdp": mdp, "even": even, "chain": chain}
 
 
-def _settled(
+def _converged(
     model: Comdp, backup: Callable[..., Array], first: np.ndarray | None = None
 ) -> np.ndarray:
     """Where a delay is free, only plain backups from 0 are sure to stay above the optimum."""
@@ -111,7 +113,7 @@ def _settled(
     )
     if q is None:
         raise InputError(
-            "The values do not settle: with so little discounting, rewards keep adding up. "
+            "The values do not converge: with so little discounting, rewards keep adding up. "
             "Give --discount, such as 0.95."
         )
     return q * unit
@@ -124,7 +126,7 @@ def _unit(model: Comdp) -> float:
 
 
 @jax.jit
-def _mdp_backup(moves: Moves, values: Array, sweeps: int) -> Array:
+def _mdp_backup(moves: Dynamics, values: Array, sweeps: int) -> Array:
     best, action = _best(moves.q(values))
     onward = moves.onward.picked(action)
     reward = best - onward @ values
@@ -132,14 +134,14 @@ def _mdp_backup(moves: Moves, values: Array, sweeps: int) -> Array:
 
 
 @jax.jit
-def _even_backup(moves: Moves, branches: Branches, values: Array, sweeps: int) -> Array:
-    """With the choices fixed, V2 is linear in Q: by the chance of each move and second action."""
+def _even_backup(moves: Dynamics, branches: Branches, values: Array, sweeps: int) -> Array:
+    """With the choices fixed, V2 is linear in Q, with a weight per move and second action."""
     (actions, n), q = moves.reward.shape, moves.q(values)
-    worth, reply = branches.lookahead(moves.reward, q)
-    best, choice = _best(worth.reshape(-1, n))
-    reply = jnp.where(choice[branches.state] == branches.choice, reply, actions)
+    scores, second = branches.lookahead(moves.reward, q)
+    best, choice = _best(scores.reshape(-1, n))
+    second = jnp.where(choice[branches.state] == branches.choice, second, actions)
     weights = branches.by_move.apply(
-        reply, lambda w, x: jnp.where(x[:, None] == jnp.arange(actions), w[:, None], 0)
+        second, lambda w, x: jnp.where(x[:, None] == jnp.arange(actions), w[:, None], 0)
     )
     onward = moves.onward.reweighted(weights).picked(choice % actions)
 
@@ -155,9 +157,9 @@ def _even_backup(moves: Moves, branches: Branches, values: Array, sweeps: int) -
 
 
 @jax.jit
-def _charges(moves: Moves, branches: Branches, q: Array) -> Array:
-    worth, _ = branches.lookahead(moves.reward, q)
-    good = worth >= worth.max(axis=0) - TIE * jnp.abs(q.max(axis=0)).max()
+def _charges(moves: Dynamics, branches: Branches, q: Array) -> Array:
+    scores, _ = branches.lookahead(moves.reward, q)
+    good = scores >= scores.max(axis=0) - TIE * jnp.abs(q.max(axis=0)).max()
     return jnp.where(good, branches.cost[:, None, None], jnp.inf).min(axis=0)
 
 
@@ -171,20 +173,20 @@ def _best(values: Array) -> tuple[Array, Array]:
     return best, place
 
 
-def _moves(model: Comdp) -> Moves:
+def _moves(model: Comdp) -> Dynamics:
     discount = max(model.discount, 1e-100)  # 0 would leave no branches
     onward = Padded.of(discount * sparse.vstack(model.by_action(model.transition), format="csr"))
-    return jax.device_put(Moves._make([model.reward.T, onward]))
+    return jax.device_put(Dynamics._make([model.reward.T, onward]))
 
 
-def _branches(model: Comdp, moves: Moves) -> Branches:
-    (chance, sensor), (actions, n) = model.signals, moves.reward.shape
+def _branches(model: Comdp, moves: Dynamics) -> Branches:
+    (probs, sensor), (actions, n) = model.signals, moves.reward.shape
     pair, after, weight = moves.onward.entries()
     real, most = np.flatnonzero(weight), MAX_PRODUCTS // max(actions, 4)
-    move, entry = entries(chance, (after * actions + pair // n)[real], most)
+    move, entry = entries(probs, (after * actions + pair // n)[real], most)
     move = real[move]
-    keys = pair[move].astype(np.int64) * len(sensor) + chance.indices[entry]
-    (keys, branch), weight = np.unique(keys, return_inverse=True), weight[move] * chance.data[entry]
+    keys = pair[move].astype(np.int64) * len(sensor) + probs.indices[entry]
+    (keys, branch), weight = np.unique(keys, return_inverse=True), weight[move] * probs.data[entry]
     terms = sparse.csr_array((weight, (branch, after[move])), (len(keys), n))
     by_move = sparse.csr_array((weight, (move, branch)), (len(pair), len(keys)))
     choice = sensor[keys % len(sensor)] * actions + keys // len(sensor) // n

@@ -47,7 +47,7 @@ def fit(column: Column, labels: np.ndarray, bins: int) -> Bins:
         return Bins([f"{x:.15g}" for x in values], (values[1:] + values[:-1]) / 2, None)
     table = np.zeros((len(values), labels.max() + 1))
     np.add.at(table, (place, labels[known]), 1)
-    ends = _telling_cuts(table, bins) or _equal_cuts(counts, bins)
+    ends = _mdl_cuts(table, bins) or _equal_cuts(counts, bins)
     cuts = [f"{values[i - 1]:.15g}" for i in ends]
     names = [
         f"up to {cuts[0]}",
@@ -62,12 +62,12 @@ def _equal_cuts(counts: np.ndarray, bins: int) -> list[int]:
     return sorted({int(np.abs(below - i / bins).argmin()) + 1 for i in range(1, bins)})
 
 
-def _telling_cuts(table: np.ndarray, bins: int) -> list[int]:
+def _mdl_cuts(table: np.ndarray, bins: int) -> list[int]:
     """`table` has the class counts of each value. A cut is the index of the value above it."""
     ends = [0, len(table)]
     while len(ends) <= bins:
-        worth, cut = max(_best_cut(table, *span) for span in pairwise(ends))
-        if worth <= 0:
+        gain, cut = max(_best_cut(table, *span) for span in pairwise(ends))
+        if gain <= 0:
             break
         ends = sorted([*ends, cut])
     return ends[1:-1]

@@ -19,7 +19,7 @@ from hassle_jax.analysis.text import aligned
 from hassle_jax.run.programs import cached_on_disk
 from hassle_jax.sensing.diagnosis import tree
 from hassle_jax.sensing.diagnosis.bins import MAX_WORDS, Bins
-from hassle_jax.sensing.diagnosis.held_out import CHANCES, Fit, Score, Study
+from hassle_jax.sensing.diagnosis.held_out import ESTIMATORS, Fit, Score, Study
 from hassle_jax.sensing.diagnosis.strategies import (
     METHODS,
     Solver,
@@ -31,7 +31,7 @@ from hassle_jax.sensing.diagnosis.strategies import (
 
 OVERLAP = 1 / 2  # held-out rows over training rows
 ROWS = 60_000  # by default, of all splits together
-STAKES = 3  # by default an error costs this many times all tests
+ERROR_COST = 3  # by default an error costs this many times all tests
 
 
 class Request(BaseModel):
@@ -166,7 +166,7 @@ def diagnose(
         threshold: Makes two classes: "positive" from this value up, and "negative".
         method: "exact", "greedy" or "rbf", or several, of which the first gives the policy. "auto"
             is "exact" for a small problem, and otherwise "rbf".
-        chances: "counts" or "naive-bayes".
+        chances: How probabilities are estimated: "counts" or "naive-bayes".
         bins: The most results of a test with many different numbers.
         splits: How often a random third of the rows is held out. By default 20 times, or down
             to 3 for a large table, where more would hardly narrow the interval.
@@ -175,16 +175,16 @@ def diagnose(
         device, cores, progress: As for `train`.
     """
     x = validate(Request, {"threshold": threshold, "bins": bins, "splits": splits})
-    look_up("chances", chances := chances.lower(), CHANCES)
+    look_up("chances", chances := chances.lower(), ESTIMATORS)
     solver, prices = Solver.choose(settings, seed, device, cores, progress), as_prices(costs)
     named = as_methods(method, settings)
     cases = cases_of(as_table(table, MAX_ROWS), label, list(prices), x.threshold)
     if misdiagnosis is None:
-        misdiagnosis = STAKES * sum(price.cost for price in prices.values()) or 1
+        misdiagnosis = ERROR_COST * sum(price.cost for price in prices.values()) or 1
     study = Study(cases, list(prices.values()), as_losses(misdiagnosis, cases.classes), x.bins)
     splits = x.splits or int(np.clip(ROWS // len(cases.labels), 3, 20))
     trains, scores = study.splits(splits, solver.seed), {}
-    fits = {name: [study.fit(train, name) for train in trains] for name in CHANCES}
+    fits = {name: [study.fit(train, name) for train in trains] for name in ESTIMATORS}
     whole = study.fit(np.ones(len(cases.labels), bool), chances)
     with cached_on_disk(), jax.default_device(solver.device):
         methods = list(dict.fromkeys(resolved(name, whole.problem) for name in named))
@@ -195,7 +195,7 @@ def diagnose(
                 strategy = Strategy(whole.problem, whole.names, policies.pop(0), solver.device)
             scores[name] = np.array(list(map(Fit.score, fits[chances], policies)))
         scores["nothing"] = np.array([y.score(y.nothing) for y in fits[chances]])
-        # This baseline gets whichever chances serve it better.
+        # This baseline gets whichever probabilities serve it better.
         both = [np.array([y.score(y.everything) for y in each]) for each in fits.values()]
         scores["everything"] = min(both, key=lambda y: y[:, 0].sum())
     unused = [] if "rbf" in methods else list(settings or ())

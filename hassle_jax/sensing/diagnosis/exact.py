@@ -8,7 +8,7 @@ import numpy as np
 
 from envs_jax._config.errors import InputError
 from envs_jax.sensing.diagnosis import STOP, Problem, View
-from hassle_jax.sensing.diagnosis.steps import Policy, after, cheapest, greedy, look
+from hassle_jax.sensing.diagnosis.steps import Policy, after, cheapest, greedy, lookahead
 
 MAX_WORK = 5 * 10**7  # states, times actions and results
 
@@ -23,19 +23,19 @@ class Level(NamedTuple):
     keys: np.ndarray  # u64[states], ascending
     view: View
     choice: np.ndarray  # i64[edges], state * actions + action
-    chance: np.ndarray  # f32[edges]
+    probs: np.ndarray  # f32[edges]
     child: np.ndarray  # i64[edges]
 
     def costs(self, below: np.ndarray) -> np.ndarray:
         """f64[states, actions], given the values of the next level."""
         cost = self.view.cost
-        return cost + np.bincount(self.choice, self.chance * below[self.child], cost.size).reshape(
+        return cost + np.bincount(self.choice, self.probs * below[self.child], cost.size).reshape(
             cost.shape
         )
 
 
 def solve(problem: Problem, most: int = MAX_WORK) -> Policy:
-    """The optimal policy. In a state that the chances rule out, it is greedy."""
+    """The optimal policy. In a state that the probabilities rule out, it is greedy."""
     keys, view, costs = _backwards(_unfold(problem, None, most), cheapest)
     order, otherwise = np.argsort(keys), greedy(problem)
     known, planned = keys[order], cheapest(view, costs)[order]
@@ -54,7 +54,7 @@ def optimal_costs(problem: Problem) -> tuple[View, np.ndarray]:
 
 
 def expected_cost(problem: Problem, policy: Policy) -> float:
-    """Exact, under the problem's own chances."""
+    """Exact, under the problem's own probabilities."""
 
     def taken(view: View, costs: np.ndarray) -> np.ndarray:
         return np.where(view.useful.any(axis=1), view.useful.argmax(axis=1), STOP)
@@ -81,25 +81,25 @@ def _values(view: View, costs: np.ndarray, actions: np.ndarray) -> np.ndarray:
 
 def _unfold(problem: Problem, policy: Policy | None, most: int) -> list[Level]:
     """With a policy, only its action counts as useful."""
-    levels, states = [], problem.knowledge.start()[None]
-    n, results = look(problem, states)[1].shape[1:]
+    levels, states = [], problem.model.start()[None]
+    n, results = lookahead(problem, states)[1].shape[1:]
     while len(states):
         if (most := most - len(states) * n * results) < 0:
             raise TooLarge(
                 "This problem is too large to solve exactly. Use greedy or rbf, or fewer tests."
             )
-        view, chance, _ = look(problem, states)
+        view, probs, _ = lookahead(problem, states)
         if policy:
             view = view._replace(useful=policy(states)[:, None] == np.arange(n))
-        edges = state, action, result = np.nonzero(view.useful[..., None] & (chance > 0))
+        edges = state, action, result = np.nonzero(view.useful[..., None] & (probs > 0))
         children = after(problem, states[state], action, result)
         _, first, child = np.unique(_keys(children), return_index=True, return_inverse=True)
-        levels.append(Level(_keys(states), view, state * n + action, chance[edges], child))
+        levels.append(Level(_keys(states), view, state * n + action, probs[edges], child))
         states = children[first]
     return levels
 
 
 def _keys(states: np.ndarray) -> np.ndarray:
-    """Random 64-bit sums. Two of a million states share one with a chance below 1e-5."""
+    """Random 64-bit sums. Two of a million states share one with a probability below 1e-5."""
     factors = np.random.default_rng(0).integers(2**64, size=states.shape[1], dtype=np.uint64)
     return np.einsum("ij,j->i", states.view(np.uint8), factors)

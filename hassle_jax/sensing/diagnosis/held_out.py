@@ -6,13 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from envs_jax.sensing.cases import Cases
-from envs_jax.sensing.chances import Causes, Counts
-from envs_jax.sensing.diagnosis import STOP, Knowledge, Names, Problem
+from envs_jax.sensing.diagnosis import STOP, Names, ProbabilityModel, Problem
 from envs_jax.sensing.prices import Price
+from envs_jax.sensing.probabilities import Counts, NaiveBayes
 from hassle_jax.sensing.diagnosis import bins
 from hassle_jax.sensing.diagnosis.steps import Policy, observed, views
 
-CHANCES: dict[str, Callable[..., Knowledge]] = {"counts": Counts.fit, "naive-bayes": Causes.fit}
+ESTIMATORS: dict[str, Callable[..., ProbabilityModel]] = {
+    "counts": Counts.fit,
+    "naive-bayes": NaiveBayes.fit,
+}
 
 
 class Score(NamedTuple):
@@ -34,11 +37,11 @@ class Fit(NamedTuple):
     def score(self, policy: Policy) -> Score:
         """Rows in one state share the work."""
         problem, rows = self.problem, np.arange(len(self.labels))
-        states, at = problem.knowledge.start()[None], 0 * rows
-        paid, tests, said = np.zeros(len(rows)), 0 * rows, 0 * rows
+        states, at = problem.model.start()[None], 0 * rows
+        paid, tests, diagnosed = np.zeros(len(rows)), 0 * rows, 0 * rows
         while len(rows):
             view, action = views(problem, states), policy(states)
-            said[rows], going = view.diagnosis[at], action[at] != STOP
+            diagnosed[rows], going = view.diagnosis[at], action[at] != STOP
             rows, at = rows[going], at[going]
             paid[rows] += view.cost[at, action[at]]
             tests[rows] += 1
@@ -49,7 +52,10 @@ class Fit(NamedTuple):
                     observed(problem, states[at[first]], action[at[first]], result[first]),
                     child,
                 )
-        losses, wrong = np.asarray(problem.loss, float)[self.labels, said], said != self.labels
+        losses, wrong = (
+            np.asarray(problem.loss, float)[self.labels, diagnosed],
+            diagnosed != self.labels,
+        )
         return Score(*(float(x.mean()) for x in (paid + losses, paid, tests, wrong)))
 
     def nothing(self, states: np.ndarray) -> np.ndarray:
@@ -68,7 +74,7 @@ class Study(NamedTuple):
     loss: np.ndarray
     bins: int
 
-    def fit(self, train: np.ndarray, chances: str) -> Fit:
+    def fit(self, train: np.ndarray, estimator: str) -> Fit:
         """`train` is bool[rows]. The other rows only decide the sizes of arrays."""
         tests, labels, classes = self.cases[:3]
         found = [
@@ -76,12 +82,12 @@ class Study(NamedTuple):
         ]
         results = np.stack([b.results(x.values) for b, x in zip(found, tests, strict=True)], axis=1)
         width = max(bins.most_results(x, self.bins) for x in tests) + 1
-        knowledge = CHANCES[chances](
+        model = ESTIMATORS[estimator](
             results[train] % width, labels[train], width, self.loss, len(labels)
         )
         names = Names([x.name for x in tests], [x.names for x in found], classes, classes)
         return Fit(
-            Problem.of(knowledge, self.prices, self.loss),
+            Problem.of(model, self.prices, self.loss),
             names,
             found,
             results[~train],

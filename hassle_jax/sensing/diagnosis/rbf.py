@@ -23,7 +23,7 @@ class RbfSettings(Settings):
     alpha: NonNegative = Field(0.07, description="The rate of w. Rates fall linearly to 0.")
     alpha_c: NonNegative = Field(3.0, description="The rate of log C1 and log C2.")
     lam: Fraction = 0.5
-    epsilon: Fraction = Field(0.5, description="The chance of a random test. It falls to 0.")
+    epsilon: Fraction = Field(0.5, description="The probability of a random test. It falls to 0.")
     c1: Positive = Field(0.15, description="The first C1.")
     c2: Positive = Field(15.0, description="The first C2.")
 

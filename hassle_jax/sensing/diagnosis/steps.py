@@ -1,4 +1,4 @@
-"""One step of a problem for many states at once, and the greedy policy that looks no further."""
+"""One step of a problem for many states at once, and the myopic policy."""
 
 from collections.abc import Callable
 
@@ -18,11 +18,11 @@ for_states = in_batches(128)
 
 
 @for_states
-def look(problem: Problem, state: Array) -> tuple[View, Array, Array]:
-    """Also f32[actions, results], their chances, and f32[actions], the cost with a stop after."""
+def lookahead(problem: Problem, state: Array) -> tuple[View, Array, Array]:
+    """The view, P(result) as f32[actions, results], and each action's cost if it is the last."""
     view, actions = problem.view(state), jnp.arange(len(problem.full))
-    chance, beliefs = jax.vmap(problem.knowledge.outcomes, (None, 0))(state, actions)
-    return view, chance, view.cost + (chance * problem.risks(beliefs).min(axis=-1)).sum(axis=-1)
+    probs, beliefs = jax.vmap(problem.model.outcomes, (None, 0))(state, actions)
+    return view, probs, view.cost + (probs * problem.risks(beliefs).min(axis=-1)).sum(axis=-1)
 
 
 views = for_states(Problem.view)
@@ -30,15 +30,15 @@ views = for_states(Problem.view)
 
 @for_states
 def observed(problem: Problem, state: Array, action: Array, result: Array) -> Array:
-    """The next state. A result that the chances rule out counts as none, as does -1."""
-    chance, _ = problem.knowledge.outcomes(state, action)
-    possible = (result >= 0) & (chance[result] > 0)
-    return problem.knowledge.after(state, action, jnp.where(possible, result, len(chance) - 1))
+    """The next state. A result that the probabilities rule out counts as none, as does -1."""
+    probs, _ = problem.model.outcomes(state, action)
+    possible = (result >= 0) & (probs[result] > 0)
+    return problem.model.after(state, action, jnp.where(possible, result, len(probs) - 1))
 
 
 @in_batches(2048)
 def _after(problem: Problem, state: Array, action: Array, result: Array) -> Array:
-    return problem.knowledge.after(state, action, result)
+    return problem.model.after(state, action, result)
 
 
 def after(
@@ -57,7 +57,7 @@ def greedy(problem: Problem) -> Policy:
     """Value of information: each test is judged as if it were the last."""
 
     def choose(states: np.ndarray) -> np.ndarray:
-        view, _, costs = look(problem, states)
+        view, _, costs = lookahead(problem, states)
         return cheapest(view, costs)
 
     return choose

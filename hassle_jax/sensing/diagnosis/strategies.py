@@ -93,7 +93,7 @@ class Strategy:
     device: Any = None  # the policy is computed as it is followed, so that needs a device too
 
     def expected_cost(self) -> float:
-        """Exact, under the chances that it was made for. For a table, that flatters it."""
+        """Exact, under the probabilities that it was made for. For a table, that flatters it."""
         with jax.default_device(self.device):
             return exact.expected_cost(self.problem, self.policy)
 
@@ -108,7 +108,7 @@ class Strategy:
             return self._follow(results)
 
     def _follow(self, results: Sequence[str | None]) -> tuple[str, str]:
-        state = self.problem.knowledge.start()[None]
+        state = self.problem.model.start()[None]
         for word in results:
             if (action := self.policy(state))[0] == STOP:
                 raise InputError("There are more results than the policy asks for.")
@@ -133,7 +133,7 @@ def troubleshoot(
     cores: int | None = None,
     progress: bool = True,
 ) -> Strategy:
-    """Finds a policy of tests and repairs for a unit whose chances are known.
+    """Finds a policy of tests and repairs for a unit whose probabilities are known.
 
     Args:
         unit: From `envs_jax.sensing.Unit.build`.

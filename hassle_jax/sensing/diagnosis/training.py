@@ -20,7 +20,7 @@ from hassle_jax.run.loop import Loop
 from hassle_jax.run.placement import Placement
 from hassle_jax.run.runner import Runner
 from hassle_jax.sensing.diagnosis.rbf import Basis, RbfSettings, Sarsa, Weights
-from hassle_jax.sensing.diagnosis.steps import Policy, after, cheapest, for_states, look, views
+from hassle_jax.sensing.diagnosis.steps import Policy, after, cheapest, for_states, lookahead, views
 
 WALKS = 1024
 # Sound weights stay within these multiples of the dearest case's cost, with a wide margin.
@@ -38,19 +38,19 @@ class Clinic(NamedTuple):
 
     @property
     def step_noise(self) -> Sampler:
-        knowledge = self.problem.knowledge
-        chance, _ = jax.eval_shape(knowledge.outcomes, knowledge.start(), np.int32(0))
-        return Sampler(len(chance), gumbel)
+        model = self.problem.model
+        probs, _ = jax.eval_shape(model.outcomes, model.start(), np.int32(0))
+        return Sampler(len(probs), gumbel)
 
     def reset(self, noise: None) -> tuple[tuple[Array, View], View]:
-        view = self.problem.view(state := jnp.asarray(self.problem.knowledge.start()))
+        view = self.problem.view(state := jnp.asarray(self.problem.model.start()))
         return (state, view), view
 
     def step(self, world: tuple[Array, View], action: Array, noise: Array) -> tuple[Any, Outcome]:
-        (state, view), knowledge, stops = world, self.problem.knowledge, action == STOP
-        _, result = largest(jnp.log(knowledge.outcomes(state, action)[0]) + noise)
+        (state, view), model, stops = world, self.problem.model, action == STOP
+        _, result = largest(jnp.log(model.outcomes(state, action)[0]) + noise)
         cost = jnp.where(stops, view.risk, view.cost[action])
-        view = self.problem.view(state := knowledge.after(state, action, result))
+        view = self.problem.view(state := model.after(state, action, result))
         return (state, view), Outcome._make([view, -cost, stops, jnp.bool(False), stops])
 
 
@@ -109,15 +109,15 @@ def _costs(learned: tuple[Problem, Basis, Weights], state: Array) -> tuple[View,
 def _basis(problem: Problem, settings: RbfSettings, seed: int) -> Basis:
     """The centres are the states that walks visit most. Half of their steps are greedy."""
     rng, seen = np.random.default_rng(seed), list[np.ndarray]()
-    states = np.tile(problem.knowledge.start(), (WALKS, 1))
+    states = np.tile(problem.model.start(), (WALKS, 1))
     while len(states):
         distinct, which = np.unique(states, axis=0, return_inverse=True)
-        view, chance, costs = jax.tree.map(itemgetter(which), look(problem, distinct))
+        view, probs, costs = jax.tree.map(itemgetter(which), lookahead(problem, distinct))
         going = view.useful.any(axis=1)
         seen.append(np.column_stack([view.done, view.belief])[going | (not seen)])
-        worth = np.where(rng.random((len(states), 1)) < 0.5, -costs, rng.random(costs.shape))
-        action = np.where(view.useful, worth, -np.inf).argmax(axis=1)
-        below = chance[np.arange(len(states)), action].cumsum(axis=1)
+        scores = np.where(rng.random((len(states), 1)) < 0.5, -costs, rng.random(costs.shape))
+        action = np.where(view.useful, scores, -np.inf).argmax(axis=1)
+        below = probs[np.arange(len(states)), action].cumsum(axis=1)
         result = (below < rng.random((len(states), 1)) * below[:, -1:]).sum(axis=1)
         going &= rng.random(len(states)) < 0.8
         states = after(problem, states[going], action[going], result[going])
@@ -127,5 +127,5 @@ def _basis(problem: Problem, settings: RbfSettings, seed: int) -> Basis:
     done, belief = np.split(
         visits[np.resize(first[order], settings.centres)], [len(problem.full)], axis=1
     )
-    unit = max(views(problem, problem.knowledge.start()[None]).risk[0], 1e-20)
+    unit = max(views(problem, problem.model.start()[None]).risk[0], 1e-20)
     return Basis.at(done, belief, unit)

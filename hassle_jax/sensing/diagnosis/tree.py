@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from envs_jax.sensing.diagnosis import STOP, Names, Problem
-from hassle_jax.sensing.diagnosis.steps import Policy, after, look
+from hassle_jax.sensing.diagnosis.steps import Policy, after, lookahead
 
 Node = dict[str, Any]
-RARE = 0.2  # over the nodes, the least chance of one that is unfolded
+RARE = 0.2  # over the nodes, the least probability of one that is unfolded
 
 
 def grow(problem: Problem, names: Names, policy: Policy, nodes: int) -> Node:
@@ -20,7 +20,7 @@ def grow(problem: Problem, names: Names, policy: Policy, nodes: int) -> Node:
     waiting: list[tuple[float, int, Node, np.ndarray, int, np.ndarray]] = []
 
     def describe(found: list[Node], states: np.ndarray) -> None:
-        (view, chance, _), actions = look(problem, states), policy(states).tolist()
+        (view, probs, _), actions = lookahead(problem, states), policy(states).tolist()
         for i, (node, a) in enumerate(zip(found, actions, strict=True)):
             node["belief"] = dict(
                 zip(names.classes, view.belief[i].astype(float).round(4).tolist(), strict=True)
@@ -30,20 +30,20 @@ def grow(problem: Problem, names: Names, policy: Policy, nodes: int) -> Node:
             else:
                 node |= {"action": names.actions[a], "cost": float(f"{view.cost[i, a]:.7g}")}
                 heapq.heappush(
-                    waiting, (-node["chance"], next(order), node, states[i], a, chance[i, a])
+                    waiting, (-node["chance"], next(order), node, states[i], a, probs[i, a])
                 )
 
-    describe([root], problem.knowledge.start()[None])
+    describe([root], problem.model.start()[None])
     for _ in range(nodes):
         if not waiting or -waiting[0][0] < RARE / nodes:
             break
-        *_, node, state, a, chance = heapq.heappop(waiting)
-        results, told = np.flatnonzero(chance), names.results[a]
+        *_, node, state, a, probs = heapq.heappop(waiting)
+        results, told = np.flatnonzero(probs), names.results[a]
         words = [
             told[v] if v < len(told) else "no result" if told else "then" for v in results.tolist()
         ]
         node["branches"] = [
-            {"result": word, "chance": node["chance"] * float(chance[v])}
+            {"result": word, "chance": node["chance"] * float(probs[v])}
             for word, v in zip(words, results, strict=True)
         ]
         describe(

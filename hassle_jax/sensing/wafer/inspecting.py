@@ -14,10 +14,10 @@ from hassle_jax.analysis.statistics import Estimate, mean
 from hassle_jax.analysis.text import aligned
 from hassle_jax.plots.saving import save_picture
 from hassle_jax.run.programs import cached_on_disk
-from hassle_jax.sensing.wafer.choosing import STOP, Economics, Handling, advise, handle
+from hassle_jax.sensing.wafer.choosing import STOP, Decisions, Economics, advise, handle
 from hassle_jax.sensing.wafer.mixture import Mixture, fit
 
-FEWEST = 6
+MIN_WAFERS = 6
 SELECTIVE = "selective"
 
 
@@ -33,7 +33,7 @@ class WaferTest:
     model: Mixture  # `weight` by class, and the `chance` of passing by class and die
     economics: Economics
     held_out: Wafers
-    handled: dict[str, Handling]  # "selective", "all" and "none"
+    handled: dict[str, Decisions]  # "selective", "all" and "none"
     trained_on: int
 
     def profits(self, policy: str = SELECTIVE) -> np.ndarray:
@@ -132,8 +132,8 @@ def screen_wafers(
     e = validate(Economics, {"value": value, "package_cost": package_cost, "test_cost": test_cost})
     x = validate(Request, {"classes": classes, "seed": seed})
     names, position, results = table if isinstance(table, Wafers) else read_wafers(table)
-    if len(names) < FEWEST:
-        raise InputError(f"There are {len(names)} wafers, and at least {FEWEST} are needed.")
+    if len(names) < MIN_WAFERS:
+        raise InputError(f"There are {len(names)} wafers, and at least {MIN_WAFERS} are needed.")
     aside = np.random.default_rng(x.seed).permutation(len(names)) % 3 == 0
     unseen = Wafers(np.array(names)[aside].tolist(), position, results[aside])
     present, pays = unseen.results != ABSENT, e.value > e.package_cost
@@ -141,7 +141,7 @@ def screen_wafers(
         model = fit(results[~aside], x.classes, x.seed)
         handled = {
             SELECTIVE: handle(model, e, unseen.results),
-            "all": Handling(present.cumsum(axis=1) * present, (unseen.results == PASS) & pays),
+            "all": Decisions(present.cumsum(axis=1) * present, (unseen.results == PASS) & pays),
             "none": handle(model, e, unseen.results, most=0),
         }
     return WaferTest(model, e, unseen, handled, int((~aside).sum()))

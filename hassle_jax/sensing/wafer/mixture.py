@@ -13,14 +13,16 @@ from envs_jax.sensing.wafers import FAIL, PASS
 
 CANDIDATES = 1, 2, 4, 8, 16  # numbers of classes
 RESTARTS = 4
-PRIOR = 2.0  # wafers that pull each class's chances to those over all classes
-LEAST = 2.0**-24  # the least chance of failing, as less would round to none in single precision
+PRIOR = 2.0  # wafers that pull each class's probabilities to those over all classes
+MIN_FAILURE = (
+    2.0**-24
+)  # the least probability of failing, as less would round to none in single precision
 MAX_ROUNDS, TOLERANCE = 200, 1e-3  # in nats per wafer
 
 
 class Mixture(NamedTuple):
     weight: Any  # f32[classes]
-    chance: Any  # f32[classes, dice], of passing
+    chance: Any  # f32[classes, dice], the probability of passing
 
     def log_joint(self, passed: Array, failed: Array) -> Array:
         """f32[..., classes], from indicators f32[..., dice]."""
@@ -36,11 +38,11 @@ def indicators(results: Any) -> tuple[Array, Array]:
 
 
 def maximise(member: Array, passed: Array, failed: Array) -> Mixture:
-    """The M step, from each wafer's chances of the classes."""
+    """The M step, from each wafer's probabilities of the classes."""
     good, bad = member.T @ passed, member.T @ failed
     overall = (good.sum(axis=0) + 1) / ((good + bad).sum(axis=0) + 2)
-    chance = (good + PRIOR * overall) / (good + bad + PRIOR)
-    return Mixture(member.sum(axis=0) / member.sum(), jnp.minimum(chance, 1 - LEAST))
+    p_pass = (good + PRIOR * overall) / (good + bad + PRIOR)
+    return Mixture(member.sum(axis=0) / member.sum(), jnp.minimum(p_pass, 1 - MIN_FAILURE))
 
 
 def fit(results: np.ndarray, classes: int | None, seed: int) -> Mixture:
@@ -51,11 +53,11 @@ def fit(results: np.ndarray, classes: int | None, seed: int) -> Mixture:
     if classes is None:
         aside = np.random.default_rng(seed).permutation(n) % 4 == 0
         classes = max(CANDIDATES, key=lambda k: float(run(~aside, k)[1]))
-    weight, chance = map(np.asarray, run(np.ones(n, bool), classes)[0])
-    if not (np.isfinite(weight).all() and np.isfinite(chance).all()):
+    weight, p_pass = map(np.asarray, run(np.ones(n, bool), classes)[0])
+    if not (np.isfinite(weight).all() and np.isfinite(p_pass).all()):
         raise InputError("EM diverged on these wafers. Try another --seed, or fewer --classes.")
     order = np.argsort(-weight)[: (weight * n > 0.01).sum()]
-    return Mixture(weight[order] / weight[order].sum(), chance[order])
+    return Mixture(weight[order] / weight[order].sum(), p_pass[order])
 
 
 @jax.jit

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 
 from envs_jax.sensing.wafers import ABSENT, FAIL, Wafers
 from hassle_jax.plots import style
-from hassle_jax.sensing.wafer.choosing import Handling
+from hassle_jax.sensing.wafer.choosing import Decisions
 from hassle_jax.sensing.wafer.mixture import Mixture
 
 COLUMNS, NUMBERED = 6, 5
@@ -25,18 +25,18 @@ FATES = {
 }
 
 
-def figure(model: Mixture, wafers: Wafers, handled: Handling) -> Figure:
+def figure(model: Mixture, wafers: Wafers, handled: Decisions) -> Figure:
     """The wafers that are shown run from the fewest tests to the most."""
     whole = Figure(figsize=(12, 5.6), layout="constrained")
     whole.suptitle("Synthetic wafers" if wafers.synthetic else "Wafers")
     top, bottom = whole.subfigures(2, height_ratios=[1, 1.2], squeeze=False)[:, 0]
     shown = min(len(model.weight), COLUMNS)
     top.suptitle(f"The {shown} commonest of {len(model.weight)} classes", size=10)
-    for axes, weight, chance in zip(_row(top), *model, strict=False):
+    for axes, weight, p_pass in zip(_row(top), *model, strict=False):
         mesh = _map(
-            axes, wafers.position, chance, f"{weight:.0%} of wafers", cmap="cividis", vmax=1
+            axes, wafers.position, p_pass, f"{weight:.0%} of wafers", cmap="cividis", vmax=1
         )
-    top.colorbar(mesh, ax=top.axes, label="Chance of passing", shrink=0.8, pad=0.01)
+    top.colorbar(mesh, ax=top.axes, label="Probability of passing", shrink=0.8, pad=0.01)
 
     bottom.suptitle(f"Held-out wafers, with the first {NUMBERED} tests numbered", size=10)
     order = np.argsort((handled.turn > 0).sum(axis=1), kind="stable")

@@ -9,10 +9,10 @@ import numpy as np
 from envs_jax._config.errors import InputError
 
 END = ""
-BOUNDLESS = 1e20
+MAX_NUMBER = 1e20
 
 
-class Words:
+class Tokens:
     """Lines are only counted for an error, which keeps reading quick."""
 
     def __init__(self, texts: Mapping[str, str]) -> None:
@@ -61,7 +61,7 @@ class Words:
             values = np.array(words, float)
         except ValueError:
             values = np.array([np.nan])
-        if (np.abs(values) <= BOUNDLESS).all() and not is_number(self.all[first + count]):
+        if (np.abs(values) <= MAX_NUMBER).all() and not is_number(self.all[first + count]):
             self.at += count
             return values
         for i, word in enumerate(words := self.rest()):
@@ -85,6 +85,6 @@ class Words:
 
 def is_number(word: str) -> bool:
     try:
-        return abs(float(word)) <= BOUNDLESS
+        return abs(float(word)) <= MAX_NUMBER
     except ValueError:
         return False

@@ -42,7 +42,7 @@ class Rows(NamedTuple):
         )
 
 
-class Bag(NamedTuple):
+class SparseVector(NamedTuple):
     """Values by key. Only the first `used` slots are in use, and the rest hold anything."""
 
     used: Array  # i32[]
@@ -51,15 +51,17 @@ class Bag(NamedTuple):
     slots: Array  # i32[size, 2], by key; only `plus` keeps them. `read_now` needs the second column
 
     @staticmethod
-    def empty(size: int, *shape: int) -> "Bag":
+    def empty(size: int, *shape: int) -> "SparseVector":
         keys, values = jnp.zeros(size + 1, jnp.int32), jnp.zeros((size + 1, *shape), jnp.float32)
-        return Bag(jnp.int32(0), keys, values, jnp.full((size, 2), ABSENT, jnp.int32))
+        return SparseVector(jnp.int32(0), keys, values, jnp.full((size, 2), ABSENT, jnp.int32))
 
     @staticmethod
-    def of(vector: np.ndarray) -> "Bag":
+    def of(vector: np.ndarray) -> "SparseVector":
         """It can only be appended to."""
         keys = np.append(np.argsort(vector == 0, kind="stable"), 0).astype(np.int32)
-        return Bag._make([np.int32(np.count_nonzero(vector)), keys, np.float32(vector[keys]), None])
+        return SparseVector._make(
+            [np.int32(np.count_nonzero(vector)), keys, np.float32(vector[keys]), None]
+        )
 
     def fold(self, add: Callable[[Carry, Array, Array], Carry], carry: Carry) -> Carry:
         """Calls `add(carry, key, value)` for each slot in use."""
@@ -67,26 +69,31 @@ class Bag(NamedTuple):
             0, self.used, lambda i, x: add(x, read(self.keys, i), read(self.values, i)), carry
         )
 
-    def plus(self, rows: Rows, row: Array, term: Callable[[Array], Array]) -> "Bag":
+    def plus(self, rows: Rows, row: Array, term: Callable[[Array], Array]) -> "SparseVector":
         """Adds `term(weights)` under the column of each entry of a row."""
 
-        def enlist(bag: Bag, key: Array, weights: Array) -> Bag:
-            old = read_now(bag.slots, key, jnp.int32(0))
-            slot, new = jnp.where(old == ABSENT, bag.used, old), old == ABSENT
-            value = term(weights) + jnp.where(new, 0, read(bag.values, slot))
-            keys, values = write(bag.keys, slot, value=key), write(bag.values, slot, value=value)
-            return Bag(bag.used + new, keys, values, write(bag.slots, key, 0, value=slot))
+        def insert(vector: SparseVector, key: Array, weights: Array) -> SparseVector:
+            old = read_now(vector.slots, key, jnp.int32(0))
+            slot, new = jnp.where(old == ABSENT, vector.used, old), old == ABSENT
+            value = term(weights) + jnp.where(new, 0, read(vector.values, slot))
+            keys, values = (
+                write(vector.keys, slot, value=key),
+                write(vector.values, slot, value=value),
+            )
+            return SparseVector(
+                vector.used + new, keys, values, write(vector.slots, key, 0, value=slot)
+            )
 
-        return rows.fold(row, enlist, self)
+        return rows.fold(row, insert, self)
 
-    def append(self, key: Array, value: Array, keep: Array) -> "Bag":
+    def append(self, key: Array, value: Array, keep: Array) -> "SparseVector":
         """For a key that is known to be new."""
         keys, values = (
             write(self.keys, self.used, value=key),
             write(self.values, self.used, value=value),
         )
-        return Bag(self.used + keep, keys, values, self.slots)
+        return SparseVector(self.used + keep, keys, values, self.slots)
 
-    def cleared(self) -> "Bag":
+    def cleared(self) -> "SparseVector":
         slots = self.fold(lambda x, key, _: write(x, key, 0, value=jnp.int32(ABSENT)), self.slots)
         return self._replace(used=jnp.int32(0), slots=slots)

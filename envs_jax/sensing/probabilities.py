@@ -1,4 +1,4 @@
-"""Two kinds of `Knowledge`: counted in a table's rows, or from independent tests."""
+"""Two kinds of `ProbabilityModel`: counted in a table's rows, or from independent tests."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ STRENGTHS = 1, 2, 4, 8, 16
 
 
 class Counts(NamedTuple):
-    """Chances counted in the rows that match a state, with a Laplace correction.
+    """Probabilities counted in the rows that match a state, with a Laplace correction.
 
     Sets of rows are bits. A result that none of them has is treated as no result.
     """
@@ -55,8 +55,8 @@ class Counts(NamedTuple):
         counts = self._count(self._matching(state) & self.rows[action])
         seen, total = counts[:-1].sum(axis=1), counts[-1].sum()
         share = seen.sum() / jnp.maximum(total, 1)
-        chance = jnp.append(share * _normalised(seen + (seen > 0)), 1 - share)
-        return chance, _normalised(counts + self.prior)
+        probs = jnp.append(share * _normalised(seen + (seen > 0)), 1 - share)
+        return probs, _normalised(counts + self.prior)
 
     def after(self, state: Array, action: Array, result: Array) -> Array:
         return jnp.where(jnp.arange(len(state)) == action, jnp.int8(result), state)
@@ -71,7 +71,7 @@ class Counts(NamedTuple):
         return counts.sum(axis=-1).astype(jnp.float32)
 
 
-class Causes(NamedTuple):
+class NaiveBayes(NamedTuple):
     """Results are independent given the class (naive Bayes), and a repair changes the class.
 
     A state has a row of results for each stage. A repair ends a stage, so tests can be done again.
@@ -84,7 +84,7 @@ class Causes(NamedTuple):
     @staticmethod
     def fit(
         results: np.ndarray, labels: np.ndarray, width: int, loss: np.ndarray, room: int
-    ) -> "Causes":
+    ) -> "NaiveBayes":
         k, tables = len(loss), []
         for column in results.T.astype(int):
             counts = np.bincount(column * k + labels, minlength=width * k).reshape(width, k)
@@ -94,7 +94,9 @@ class Causes(NamedTuple):
             )
             tables.append([*((1 - absent) * seen / np.maximum(seen.sum(axis=0), 1)), [absent] * k])
         prior = (np.bincount(labels, minlength=k) + 1) / (len(labels) + k)
-        return Causes._make(np.array(x, np.float32) for x in (prior, tables, np.zeros((0, k, k))))
+        return NaiveBayes._make(
+            np.array(x, np.float32) for x in (prior, tables, np.zeros((0, k, k)))
+        )
 
     def start(self) -> np.ndarray:
         return np.full((len(self.repairs) + 1) * len(self.likelihood), UNKNOWN, np.int8)

@@ -17,33 +17,33 @@ MAX_SPARSE_ACTIONS = 32
 DENSE_GAIN = 8  # entries of a dense product for the time of a sparse one
 
 
-class Wide(NamedTuple):
-    """Its working state is f32[states, lanes]."""
+class DenseBeliefs(NamedTuple):
+    """Its carry is f32[states, batch]."""
 
     moves: list[Padded | Array]  # by action, [next states, states]
     joint: Array  # f32[second actions, actions, signals, states], sum_s' T O Q(s',a')
     seen: Array  # f32[next states, actions * signals]
     sensors: Array  # f32[sensors, signals], 1 where the signal is the sensor's
     by_state: Array  # transposed
-    start: Array  # f32[states, lanes]
+    start: Array  # f32[states, batch]
 
     @staticmethod
-    def build(model: Comdp, q: np.ndarray, lanes: int) -> "Wide":
-        (chance, sensor), (n, a), table = model.signals, model.reward.shape, by_state(model, q)
+    def build(model: Comdp, q: np.ndarray, batch_size: int) -> "DenseBeliefs":
+        (probs, sensor), (n, a), table = model.signals, model.reward.shape, by_state(model, q)
         moves = model.by_action(model.transition.astype(np.float32))
-        seen = chance.astype(np.float32).toarray().reshape(n, a, -1)
+        seen = probs.astype(np.float32).toarray().reshape(n, a, -1)
         joint = [
             x @ (table[:, a:-1, None] * seen[:, i, None]).reshape(n, -1)
             for i, x in enumerate(moves)
         ]
-        return Wide._make(
+        return DenseBeliefs._make(
             [
                 [x.T.toarray() if _dense(model) else Padded.of(x.T.tocsr()) for x in moves],
                 np.reshape(joint, (a, n, a, -1)).transpose(2, 0, 3, 1),
                 seen.reshape(n, -1),
                 np.float32(np.arange(len(model.sensors))[:, None] == sensor),
                 table.T,
-                np.repeat(model.start.astype(np.float32)[:, None], lanes, axis=1),
+                np.repeat(model.start.astype(np.float32)[:, None], batch_size, axis=1),
             ]
         )
 
@@ -57,31 +57,31 @@ class Wide(NamedTuple):
         return moves / 8 + n * (1 + a * (a + 1) * signals / 30)
 
     @property
-    def lanes(self) -> int:
+    def batch_size(self) -> int:
         return self.start.shape[1]
 
     def begin(self) -> Array:
         return self.start
 
-    def predict(self, work: Array) -> tuple[Array, Array]:
-        return work, self.by_state @ work
+    def predict(self, carry: Array) -> tuple[Array, Array]:
+        return carry, self.by_state @ carry
 
-    def replies(self, work: Array) -> tuple[Array, Array]:
-        best = (self.joint @ work).max(axis=0)
-        return work, jnp.einsum("mo,aol->mal", self.sensors, best)
+    def next_values(self, carry: Array) -> tuple[Array, Array]:
+        best = (self.joint @ carry).max(axis=0)
+        return carry, jnp.einsum("mo,aol->mal", self.sensors, best)
 
-    def update(self, work: Array, action: Array, signal: Array) -> Array:
+    def update(self, carry: Array, action: Array, signal: Array) -> Array:
         column = action * self.sensors.shape[1] + signal
-        chance = self.seen @ jax.nn.one_hot(column, self.seen.shape[1], dtype=work.dtype, axis=0)
-        ahead = (jnp.where(action == a, moves @ work, 0) for a, moves in enumerate(self.moves))
-        mass = chance * reduce(jnp.add, ahead)
+        probs = self.seen @ jax.nn.one_hot(column, self.seen.shape[1], dtype=carry.dtype, axis=0)
+        ahead = (jnp.where(action == a, moves @ carry, 0) for a, moves in enumerate(self.moves))
+        mass = probs * reduce(jnp.add, ahead)
         mass = jnp.where(mass > NEGLIGIBLE, mass, 0)
         return mass / jnp.maximum(jnp.ones(len(mass), mass.dtype) @ mass, NEGLIGIBLE)
 
-    def mean(self, work: Array, values: Array) -> Array:
-        return values @ work
+    def mean(self, carry: Array, values: Array) -> Array:
+        return values @ carry
 
-    def effort(self, work: Array) -> float:
+    def effort(self, carry: Array) -> float:
         return 0.0
 
 
