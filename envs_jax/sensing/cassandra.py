@@ -229,12 +229,10 @@ class _Reader:
         row, after, probs, observation = steps.row, steps.col, steps.data, 0 * steps.col
         if (table.index[:, 3] != ANY).any():
             i, j = entries(seen, after * actions + row % actions, MAX_NONZEROS)
-            row, after, probs, observation = (
-                row[i],
-                after[i],
-                probs[i] * seen.data[j],
-                seen.indices[j],
-            )
+            row = row[i]
+            after = after[i]
+            probs = probs[i] * seen.data[j]
+            observation = seen.indices[j]
         rewards = table.at([row % actions, row // actions, after, observation])
         return np.bincount(row, probs * rewards, moves.shape[0])
 

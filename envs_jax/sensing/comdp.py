@@ -138,10 +138,8 @@ class Comdp:
         """Whether from every state there is a way to one that is not `nonterminal`."""
         from scipy.sparse.csgraph import dijkstra  # it is slow to import
 
-        backwards, ends = (
-            reduce(add, self.by_action(self.transition)).T,
-            np.flatnonzero(~self.nonterminal),
-        )
+        backwards = reduce(add, self.by_action(self.transition)).T
+        ends = np.flatnonzero(~self.nonterminal)
         return bool(len(ends) and dijkstra(backwards, indices=ends, min_only=True).max() < np.inf)
 
     @cached_property

@@ -88,10 +88,8 @@ class NaiveBayes(NamedTuple):
         k, tables = len(loss), []
         for column in results.T.astype(int):
             counts = np.bincount(column * k + labels, minlength=width * k).reshape(width, k)
-            seen, absent = (
-                counts[:-1] + counts[:-1].any(axis=1, keepdims=True),
-                counts[-1].sum() / len(labels),
-            )
+            seen = counts[:-1] + counts[:-1].any(axis=1, keepdims=True)
+            absent = counts[-1].sum() / len(labels)
             tables.append([*((1 - absent) * seen / np.maximum(seen.sum(axis=0), 1)), [absent] * k])
         prior = (np.bincount(labels, minlength=k) + 1) / (len(labels) + k)
         return NaiveBayes._make(

@@ -88,11 +88,9 @@ def _by_die(table: Table, columns: dict[str, int]) -> Wafers:
     if absent := [key for key in HEADINGS if key not in (*columns, "lot")]:
         raise table.error(0, f"No column is called {absent[0]}. Write `wafer,x,y,pass`.")
     table, wafers, dice = table.body(), dict[str, int](), dict[tuple[str, str], int]()
-    ids, x, y = (
-        [columns[key] for key in ("lot", "wafer") if key in columns],
-        columns["x"],
-        columns["y"],
-    )
+    ids = [columns[key] for key in ("lot", "wafer") if key in columns]
+    x = columns["x"]
+    y = columns["y"]
     wafer = np.array(
         [wafers.setdefault(" ".join(row[i] for i in ids), len(wafers)) for row in table.rows]
     )

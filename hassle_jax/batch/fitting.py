@@ -38,16 +38,16 @@ class Fitted:
 
     problem: Problem
     guide: ValueFunction  # the value function; `guide.scores(problem.options(state))` rates actions
-    starts: list[int]  # that it was trained from
-    returns: np.ndarray  # of its greedy policy, from every start
-    optimum: np.ndarray | None  # from every start, if the problem has `optimum()`
+    starts: list[int]  # the training starts
+    returns: np.ndarray  # the greedy policy's return from every start
+    optimum: np.ndarray | None  # the optimal returns, if the problem has `optimum()`
     episodes: Step  # those episodes: `action`, `reward` and `features` by step and start
     rounds: list[Round]  # each with its `guide`, its `greedy` return, and the best `known` one
     seconds: float
 
     @property
     def regret(self) -> float | None:
-        """Per start, over all starts."""
+        """The optimal return minus the greedy policy's, averaged over all starts."""
         return None if self.optimum is None else float((self.optimum - self.returns).mean())
 
     @property

@@ -24,20 +24,26 @@ DIVERGED = (
 
 
 class ExploreSettings(Settings):
-    rounds: Annotated[int, Field(ge=1, le=10_000, description="Of exploring and fitting.")] = 20
-    episodes: Annotated[int, Field(ge=2, le=65_536, description="Per start and round.")] = 256
+    rounds: Annotated[
+        int, Field(ge=1, le=10_000, description="Rounds of exploring and fitting.")
+    ] = 20
+    episodes: Annotated[
+        int, Field(ge=2, le=65_536, description="Episodes per start and round.")
+    ] = 256
     trails: Annotated[
         int,
         Field(
             ge=0,
             le=64,
-            description="Episodes per start and round whose states are fitted too.",
+            description="On-policy episodes per start and round whose states join the batch.",
         ),
     ] = 2
-    memory: Annotated[int, Field(ge=1, description="Rounds for which they are kept.")] = 20
-    epsilon: Annotated[Fraction, Field(description="Each episode draws its own, up to this.")] = 1
+    memory: Annotated[int, Field(ge=1, description="Rounds for which those are kept.")] = 20
+    epsilon: Annotated[
+        Fraction, Field(description="The most that an episode's epsilon can be.")
+    ] = 1
     hold: Annotated[
-        int, Field(ge=1, le=10_000, description="Most steps that a random action is held.")
+        int, Field(ge=1, le=10_000, description="Most steps for which a random action repeats.")
     ] = 10
     adopt: Annotated[
         bool,
@@ -45,7 +51,7 @@ class ExploreSettings(Settings):
     ] = True
     reward_unit: Annotated[
         float,
-        Field(ge=0, le=1e30, description="Fitters count rewards in it. With 0 it is measured."),
+        Field(ge=0, le=1e30, description="The scale of the rewards. With 0 it is measured."),
     ] = 0
 
     @property
@@ -141,11 +147,9 @@ class Explorer:
         self.problem = jax.device_put(problem, self.device)
         self.starts, self.settings = list(starts), settings
         self.rng, self.capacity, self.graph = rng, capacity, TransitionGraph()
-        self.trajectories, self.on_policy, self.batches = (
-            list[Trajectory](),
-            list[Trajectory](),
-            list[Batch](),
-        )
+        self.trajectories = list[Trajectory]()
+        self.on_policy = list[Trajectory]()
+        self.batches = list[Batch]()
 
     def explore(self, value_fn: ValueFunction | None) -> Batch:
         x, count, plans = self.settings, len(self.starts), self._plans()
@@ -174,23 +178,17 @@ class Explorer:
         x, rng, count = self.settings, self.rng, len(self.starts)
         on_policy = count * max(x.trails, 1)
         total = count * x.per_start
-        start, branch_at = (
-            np.resize(self.starts, total).astype(np.int32),
-            np.full(total, -1, np.int32),
-        )
-        path, epsilon = (
-            np.full((total, self.problem.horizon), NO_ACTION, np.int32),
-            rng.random(total),
-        )
+        start = np.resize(self.starts, total).astype(np.int32)
+        branch_at = np.full(total, -1, np.int32)
+        path = np.full((total, self.problem.horizon), NO_ACTION, np.int32)
+        epsilon = rng.random(total)
         if trajectories := self.trajectories:
             for episode, i in enumerate(
                 rng.integers(len(trajectories), size=total - on_policy), on_policy
             ):
                 start[episode], _, actions = trajectories[i]
-                path[episode, : len(actions)], branch_at[episode] = (
-                    actions,
-                    rng.random() * len(actions),
-                )
+                path[episode, : len(actions)] = actions
+                branch_at[episode] = rng.random() * len(actions)
         epsilon[:count], epsilon[on_policy:] = 0, epsilon[on_policy:] ** 2
         hold = rng.integers(x.hold, size=total, dtype=np.int32) + 1
         return EpisodePlan._make([start, path, branch_at, np.float32(x.epsilon * epsilon), hold])

@@ -61,14 +61,17 @@ def fit(as_json: bool, out: str | None, **options: Any) -> None:
     help="How a repair is chosen.",
 )
 @click.option(
-    "--guide", metavar="FILE.json", show_default="the one shipped", help="From train-guide."
+    "--guide",
+    metavar="FILE.json",
+    show_default="the one shipped",
+    help="A value function from train-guide.",
 )
-@number("--repairs", "The most.", "400,000 for 30 jobs, 1.6M for 120")
+@number("--repairs", "The most repairs.", "400,000 for 30 jobs, 1.6M for 120")
 @click.option("--seconds", type=float, help="Search for this long instead.")
 @click.option(
     "--out", metavar="FILE", show_default="runs/schedule-FILE.png", help="The Gantt chart."
 )
-@click.option("--chart/--no-chart", default=True, help="Draw it.")
+@click.option("--chart/--no-chart", default=True, help="Draw the Gantt chart.")
 @seed_option
 @cores_option
 @progress_option
@@ -88,12 +91,12 @@ def schedule(as_json: bool, out: str | None, chart: bool, **options: Any) -> Non
 
 @click.command()
 @click.argument("projects", metavar="[DIR]", required=False)
-@click.option("--out", metavar="FILE.json", required=True, help="The guide, for schedule --guide.")
+@click.option("--out", metavar="FILE.json", required=True, help="The file to write.")
 @number("--cases", "Problems to make of the projects.", "400, or fewer past 60 jobs")
 @set_option
 @work_options
 def train_guide(as_json: bool, **options: Any) -> None:
-    """Learn a guide for schedule.
+    """Learn a value function for schedule --guide.
 
     It learns from the .sm files under DIR, or else from generated projects, as the shipped one did.
     """

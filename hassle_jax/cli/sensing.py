@@ -96,9 +96,9 @@ def diagnose(as_json: bool, nodes: int, misdiagnosis: str | None, **options: Any
 @click.command()
 @click.argument("table")
 @click.option("--value", default=10.0, help="What a good packaged chip earns.")
-@click.option("--package-cost", default=3.0, help="Of one die.")
-@click.option("--test-cost", default=0.5, help="Of one die on the wafer.")
-@number("--classes", "Of wafers, in the failure model.", "chosen from the data")
+@click.option("--package-cost", default=3.0, help="The cost of packaging one die.")
+@click.option("--test-cost", default=0.5, help="The cost of testing one die on the wafer.")
+@number("--classes", "Classes of wafers in the failure model.", "chosen from the data")
 @seed_option
 @click.option("--out", metavar="FILE", show_default="runs/wafer-TABLE.png", help="The picture.")
 @json_option

@@ -64,7 +64,7 @@ class KernelProgram(Settings):
         Field(ge=1e-4, le=1e6, description="The margin or tolerance, in units of reward."),
     ] = 0.1
     constraints: Annotated[
-        int, Field(ge=1, le=20_000, description="The most; beyond it they are sampled.")
+        int, Field(ge=1, le=20_000, description="The most constraints. More are sampled.")
     ] = 4_000
 
     def fit(self, batch: Batch, seed: int) -> Kernels | PairKernels:

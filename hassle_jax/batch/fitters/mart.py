@@ -42,8 +42,8 @@ class Forest(NamedTuple):
 
 class Mart(Settings):
     trees: Annotated[int, Field(ge=1, le=10_000)] = 60
-    depth: Annotated[int, Field(ge=1, le=6, description="Of each.")] = 3
-    rate: Annotated[float, Field(gt=0, le=1, description="The share of each that is added.")] = 0.3
+    depth: Annotated[int, Field(ge=1, le=6, description="The depth of each tree.")] = 3
+    rate: Annotated[float, Field(gt=0, le=1, description="The shrinkage of each tree.")] = 0.3
 
     def fit(self, batch: Batch, seed: int) -> Forest:
         model = GradientBoostingRegressor(

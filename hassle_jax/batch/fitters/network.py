@@ -19,9 +19,11 @@ MINIBATCH = 128
 
 
 class Network(LeastSquares):
-    hidden: Annotated[int, Field(ge=1, le=1_024, description="Units.")] = 32
-    steps: Annotated[int, Field(ge=1, le=100_000, description="Of Adam, in each fit.")] = 2_000
-    rate: Annotated[float, Field(gt=0, le=1, description="At first; it falls to 0.")] = 0.03
+    hidden: Annotated[int, Field(ge=1, le=1_024, description="Hidden units.")] = 32
+    steps: Annotated[int, Field(ge=1, le=100_000, description="Steps of Adam per fit.")] = 2_000
+    rate: Annotated[float, Field(gt=0, le=1, description="The learning rate. It falls to 0.")] = (
+        0.03
+    )
 
     def fit(self, batch: Batch, seed: int) -> Perceptron:
         x, centre, level = self.errors(batch), batch.features.mean(axis=0), batch.value.mean()

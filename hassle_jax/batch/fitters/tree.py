@@ -15,11 +15,11 @@ NUDGE = 0.01
 
 
 class Tree(LeastSquares):
-    leaves: Annotated[int, Field(ge=1, le=1_024, description="The most.")] = 32
+    leaves: Annotated[int, Field(ge=1, le=1_024, description="The most leaves.")] = 32
     candidates: Annotated[int, Field(ge=1, le=64, description="Planes tried per split.")] = 6
     smallest: Annotated[int, Field(ge=1, description="The fewest states in a leaf.")] = 20
-    oblique: Annotated[bool, Field(description="Or else a plane cuts one feature.")] = True
-    linear: Annotated[bool, Field(description="Or else a leaf is a constant.")] = True
+    oblique: Annotated[bool, Field(description="If false, splits are axis-parallel.")] = True
+    linear: Annotated[bool, Field(description="If false, leaves are constant.")] = True
 
     def fit(self, batch: Batch, seed: int) -> ObliqueTree:
         """Again and again, splits the leaf that bears most of J."""
@@ -80,10 +80,8 @@ def _least_squares(
     Returns the w and the J of each, without the errors that it cannot change.
     """
     errors = errors.where(inside[errors.first] | inside[errors.second])
-    row, design = (
-        np.where(inside, inside.cumsum() - 1, -1),
-        np.pad(design, [(0, 0), (0, 1), (0, 0)]),
-    )
+    row = np.where(inside, inside.cumsum() - 1, -1)
+    design = np.pad(design, [(0, 0), (0, 1), (0, 0)])
     slopes = design[:, row[errors.first]] - design[:, row[errors.second]]
     before = errors.of(values)
     ridge, after = RIDGE * np.eye(design.shape[2]), np.tile(before, (len(design), 1))

@@ -14,7 +14,7 @@ from envs_jax.scheduling.repair import RepairState, conflicting, move, options, 
 from hassle_jax.batch.interface import ValueFunction
 
 
-class EpisodeContext(NamedTuple):
+class Episode(NamedTuple):
     """What holds throughout an episode."""
 
     noise_scale: Array  # f32[], random from 0 to 1; the first episode has 0
@@ -25,18 +25,14 @@ class Learned(NamedTuple):
     value_fn: ValueFunction
     temperature: Array  # in mean durations of makespan
 
-    def repair(
-        self, jobs: Jobs, x: RepairState, noise: Array, context: EpisodeContext
-    ) -> RepairState:
+    def repair(self, jobs: Jobs, x: RepairState, noise: Array, episode: Episode) -> RepairState:
         each = options(jobs, x)
-        scale = self.temperature * context.noise_scale**2 * jobs.unit * jobs.dilation
+        scale = self.temperature * episode.noise_scale**2 * jobs.unit * jobs.dilation
         return _move_best(jobs, x, each.allowed, self.value_fn.scores(each) + scale * noise)
 
 
 class Random(NamedTuple):
-    def repair(
-        self, jobs: Jobs, x: RepairState, noise: Array, context: EpisodeContext
-    ) -> RepairState:
+    def repair(self, jobs: Jobs, x: RepairState, noise: Array, episode: Episode) -> RepairState:
         return _move_best(jobs, x, conflicting(jobs, x), noise)
 
 
@@ -45,14 +41,12 @@ class Annealing(NamedTuple):
 
     temperature: Array
 
-    def repair(
-        self, jobs: Jobs, x: RepairState, noise: Array, context: EpisodeContext
-    ) -> RepairState:
-        tried = Random().repair(jobs, x, noise, context)
+    def repair(self, jobs: Jobs, x: RepairState, noise: Array, episode: Episode) -> RepairState:
+        tried = Random().repair(jobs, x, noise, episode)
         worse = (utilisation(jobs, tried.start) - utilisation(jobs, x.start)) / jobs.unit
         spare = noise[-1]  # the last job is always padding
         return select(
-            worse <= -self.temperature * 0.25**context.progress * jnp.log(spare), tried, x
+            worse <= -self.temperature * 0.25**episode.progress * jnp.log(spare), tried, x
         )
 
 

@@ -40,7 +40,7 @@ class Schedule:
 
     project: Project
     starts: np.ndarray  # i64[jobs], in the project's order
-    repairs: int  # that the search made
+    repairs: int  # the number that the search made
     seconds: float
 
     @property
@@ -105,7 +105,7 @@ def schedule(
         project: A PSPLIB `.sm` file, or a `Project`.
         method: How a repair is chosen: `learned`, `random` or `annealing`.
         guide: A value function from `train_guide`, or its file, in place of the shipped one.
-        repairs: The most. By default 400,000 for 30 jobs and 1.6M for 120.
+        repairs: The budget of the search. By default 400,000 for 30 jobs and 1.6M for 120.
         seconds: Search for up to about this long instead. The result depends on the machine.
         temperature: Of the noise on the values, or of annealing, in mean durations.
         seed: The same seed and repairs give the same schedule, on any number of cores.
@@ -133,12 +133,9 @@ def _policy(
     method: str, guide: str | Path | ObliqueTree | None, temperature: float
 ) -> RepairPolicy:
     if method == "learned":
-        tree = (
-            guide
-            if isinstance(guide, ObliqueTree)
-            else read_guide(SHIPPED if guide is None else guide)
-        )
-        return Learned._make([tree, np.float32(temperature)])
+        if not isinstance(guide, ObliqueTree):
+            guide = read_guide(SHIPPED if guide is None else guide)
+        return Learned._make([guide, np.float32(temperature)])
     if guide is not None:
         raise InputError(f"The method {method} takes no guide. Leave one of the two out.")
     return Random() if method == "random" else Annealing._make([np.float32(temperature)])

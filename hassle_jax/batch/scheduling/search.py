@@ -17,7 +17,7 @@ from envs_jax.scheduling.jobs import NEVER, all_starts, padded_shape
 from envs_jax.scheduling.packing import pack
 from envs_jax.scheduling.project import Project
 from envs_jax.scheduling.repair import Repairs, RepairState, first_overload
-from hassle_jax.batch.scheduling.policies import Annealing, EpisodeContext, RepairPolicy
+from hassle_jax.batch.scheduling.policies import Annealing, Episode, RepairPolicy
 from hassle_jax.common.progress import progress_bar
 from hassle_jax.run.randomness import uniforms
 
@@ -132,12 +132,12 @@ def _episode(problem: Repairs, policy: RepairPolicy, chain: Chain, max_repairs: 
         return jobs.shift(start, job, jnp.minimum(read(kept, job), cut))
 
     start = lax.fori_loop(jnp.int32(0), jobs.size, release, jobs.head)
-    context = EpisodeContext(~first * noise_scale, chain.repairs / max_repairs)
+    episode = Episode(~first * noise_scale, chain.repairs / max_repairs)
 
     def repair(carry: tuple[RepairState, Array]) -> tuple[RepairState, Array]:
         x, repairs = carry
         noise = uniforms(chain.seed, REPAIR, repairs, len(x.start))
-        return policy.repair(jobs, x, noise, context), repairs + 1
+        return policy.repair(jobs, x, noise, episode), repairs + 1
 
     x, repairs = lax.while_loop(
         lambda y: (y[0].time < NEVER) & (y[1] < max_repairs),

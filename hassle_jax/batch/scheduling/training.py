@@ -88,10 +88,8 @@ def train_guide(
         seed: For the split, the delays and the exploration.
         device, cores, progress: As for `train`.
     """
-    x, place = (
-        validate(Request, {"cases": cases, "seed": seed}),
-        Placement.choose(device, cores=cores),
-    )
+    x = validate(Request, {"cases": cases, "seed": seed})
+    place = Placement.choose(device, cores=cores)
     groups = override({"fitter": FITTER, "explore": EXPLORING}, settings or {})
     rng, known = np.random.default_rng(x.seed), _gather(projects)
     known = [known[i] for i in rng.permutation(len(known))]

@@ -120,11 +120,9 @@ def _repairs(seeds: range, device: str, cores: int | None) -> Results:
         options["settings"] = changes | {"explore.rounds": 5}
         return train_guide(training, cases=2 * TRAINING_PROJECTS, seed=seed, **options).guide
 
-    excess, measures, table = (
-        {},
-        {},
-        [["Jobs", "Repairs", *(x[0] for x in figures.REPAIRS.values())]],
-    )
+    excess = {}
+    measures = {}
+    table = [["Jobs", "Repairs", *(x[0] for x in figures.REPAIRS.values())]]
     for jobs in JOBS:
         projects = [random_project(PROJECTS * x + i, jobs) for x in seeds for i in range(PROJECTS)]
         found = {

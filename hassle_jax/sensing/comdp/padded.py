@@ -33,10 +33,8 @@ class Padded(NamedTuple):
         place = np.arange(matrix.nnz) - matrix.indptr[row]
         fits = place < width
         columns, weights = (np.zeros((width, len(counts)), x.dtype) for x in (column, table.data))
-        columns[place[fits], row[fits]], weights[place[fits], row[fits]] = (
-            column[fits],
-            table.data[fits],
-        )
+        columns[place[fits], row[fits]] = column[fits]
+        weights[place[fits], row[fits]] = table.data[fits]
         return Padded._make([columns, weights, row[~fits], column[~fits], table.data[~fits]])
 
     def __matmul__(self, x: Array) -> Array:

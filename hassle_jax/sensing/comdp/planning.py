@@ -44,11 +44,11 @@ class Plan:
     horizon: int
     looks: float  # the share of steps with a sensor
     unfinished: float  # the share of episodes that the horizon cut off
-    links: int | None  # the MDPs of a chain
-    period: int | None  # in which they repeat; 1 if the chain converged, None if it was stopped
+    links: int | None  # the number of MDPs in a chain
+    period: int | None  # the length of the chain's cycle: 1 if it converged, None if stopped
     tail: float  # the part of the mean return that is estimated, for the steps after the horizon
     cut_short: bool  # whether too much comes after the horizon for an estimate to be trusted
-    doubt: float  # by which rounding and that estimate may have moved the mean return
+    doubt: float  # the error in the mean return that rounding and that estimate may cause
 
     @property
     def mean_return(self) -> Estimate:

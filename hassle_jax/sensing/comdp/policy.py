@@ -53,11 +53,9 @@ class Policy(NamedTuple):
 
     def choose(self, reward: Array, q: Array, next_values: Array | None) -> tuple[Array, Array]:
         """An action and a sensor for one belief: by two steps of lookahead, or else by QMDP."""
-        scores = (
-            q[None]
-            if next_values is None
-            else reward - self.cost[:, None] + self.discount * next_values
-        )
+        if next_values is None:
+            return cheapest_best(q[None], self.cost)
+        scores = reward - self.cost[:, None] + self.discount * next_values
         return cheapest_best(scores, self.cost)
 
 

@@ -44,7 +44,7 @@ class Carry(NamedTuple):
     beliefs: Any
     state: Array  # i32[batch]
     step: Array  # i32[]
-    compensation: Array  # f32[batch], to rounding in the returns (Kahan's sum)
+    compensation: Array  # f32[batch], for rounding in the returns (Kahan summation)
     stats: EpisodeStats
 
 
@@ -75,11 +75,9 @@ class Rollouts(NamedTuple):
             count = episodes or _affordable(effort)
             if count * effort > GROWTH * BUDGET:
                 break
-            before, stats, horizon = (
-                stats,
-                longer.simulate(tracker, count, progress),
-                longer.horizon,
-            )
+            before = stats
+            stats = longer.simulate(tracker, count, progress)
+            horizon = longer.horizon
             if not stats.nearer_the_end(before):
                 break
         return stats, horizon
@@ -117,10 +115,8 @@ class Rollouts(NamedTuple):
         )
         with jax.default_device(device), jax.default_matmul_precision("highest"):  # keeps TF32 out
             compiled = _batch.lower(inputs, np.uint32(0), self.two_step).compile()
-        firsts, pool = (
-            range(0, episodes, tracker.batch_size),
-            ThreadPoolExecutor(self.placement.cores),
-        )
+        firsts = range(0, episodes, tracker.batch_size)
+        pool = ThreadPoolExecutor(self.placement.cores)
         try:
             batches = pool.map(lambda first: np.asarray(compiled(inputs, np.uint32(first))), firsts)
             done = list(
@@ -153,10 +149,8 @@ def _episodes(inputs: Inputs, first: Array, two_step: bool) -> EpisodeStats:
 
     def advance(x: Carry) -> Carry:
         beliefs, means = tracker.predict(x.beliefs)
-        (reward, q), nonterminal = (
-            jnp.split(means[:-1], 2),
-            (means[-1] > 0) & (x.stats.unfinished > 0),
-        )
+        reward, q = jnp.split(means[:-1], 2)
+        nonterminal = (means[-1] > 0) & (x.stats.unfinished > 0)
         beliefs, next_values = tracker.next_values(beliefs) if two_step else (beliefs, None)
         action, sensor = jax.vmap(policy.choose, -1)(reward, q, next_values)
         state, signal = jax.vmap(world.step)(x.state, action, sensor, noise(x.step + 1))

@@ -12,7 +12,8 @@ from envs_jax.sensing.comdp import Comdp
 from hassle_jax.sensing.comdp.policy import NEGLIGIBLE, by_state
 from hassle_jax.sensing.comdp.sparse_vectors import Rows, SparseVector
 
-MAX_LOOKAHEAD = 10**8
+MAX_LOOKAHEAD = 10**8  # entries of `Carry.next_values`
+Sums = tuple[SparseVector, Array]
 
 
 class Carry(NamedTuple):
@@ -28,7 +29,7 @@ class SparseBeliefs(NamedTuple):
     sensor: Array  # i32[signals]
     by_state: Array
     start: SparseVector
-    zeros: Array  # f32[sensors, actions], zeros
+    zeros: Array  # f32[sensors, actions]
 
     @staticmethod
     def build(model: Comdp, q: np.ndarray) -> "SparseBeliefs":
@@ -53,16 +54,12 @@ class SparseBeliefs(NamedTuple):
 
     def begin(self) -> Carry:
         a = self.actions
-        ahead, next_values = (
-            SparseVector.empty(len(self.by_state), a),
-            SparseVector.empty(len(self.sensor), a, a),
-        )
+        ahead = SparseVector.empty(len(self.by_state), a)
+        next_values = SparseVector.empty(len(self.sensor), a, a)
         return Carry(self.start, jnp.float32(1), ahead, next_values)
 
     def predict(self, carry: Carry) -> tuple[Carry, Array]:
-        def spread(
-            sums: tuple[SparseVector, Array], state: Array, mass: Array
-        ) -> tuple[SparseVector, Array]:
+        def spread(sums: Sums, state: Array, mass: Array) -> Sums:
             mass /= carry.total
             ahead = sums[0].plus(self.moves, state, lambda p: p * mass)
             return ahead, sums[1] + read(self.by_state, state) * mass
@@ -76,21 +73,18 @@ class SparseBeliefs(NamedTuple):
             joint = mass[:, None] * read(self.by_state, state)[self.actions : -1]
             return next_values.plus(self.signals, state, lambda p: p[:, None] * joint)
 
-        def best(sums: Array, signal: Array, second: Array) -> Array:
-            return add(sums, read(self.sensor, signal), value=largest_with(second)[0])
+        def best(sums: Array, signal: Array, q: Array) -> Array:
+            return add(sums, read(self.sensor, signal), value=largest_with(q)[0])
 
         next_values = carry.ahead.fold(spread, carry.next_values.cleared())
-        return carry._replace(next_values=next_values), next_values.fold(best, self.zeros)[
-            ..., None
-        ]
+        by_sensor = next_values.fold(best, self.zeros)
+        return carry._replace(next_values=next_values), by_sensor[..., None]
 
     def update(self, carry: Carry, action: Array, signal: Array) -> Carry:
         def match(probs: Array, column: Array, p: Array) -> Array:
             return jnp.where(column == signal[0], read(p, action[0]), probs)
 
-        def weigh(
-            sums: tuple[SparseVector, Array], state: Array, ahead: Array
-        ) -> tuple[SparseVector, Array]:
+        def weigh(sums: Sums, state: Array, ahead: Array) -> Sums:
             mass = read(ahead, action[0]) * self.signals.fold(state, match, jnp.float32(0))
             return sums[0].append(state, mass, mass > NEGLIGIBLE), sums[1] + mass
 

@@ -76,10 +76,8 @@ class SparseVector(NamedTuple):
             old = read_now(vector.slots, key, jnp.int32(0))
             slot, new = jnp.where(old == ABSENT, vector.used, old), old == ABSENT
             value = term(weights) + jnp.where(new, 0, read(vector.values, slot))
-            keys, values = (
-                write(vector.keys, slot, value=key),
-                write(vector.values, slot, value=value),
-            )
+            keys = write(vector.keys, slot, value=key)
+            values = write(vector.values, slot, value=value)
             return SparseVector(
                 vector.used + new, keys, values, write(vector.slots, key, 0, value=slot)
             )
@@ -88,10 +86,8 @@ class SparseVector(NamedTuple):
 
     def append(self, key: Array, value: Array, keep: Array) -> "SparseVector":
         """For a key that is known to be new."""
-        keys, values = (
-            write(self.keys, self.used, value=key),
-            write(self.values, self.used, value=value),
-        )
+        keys = write(self.keys, self.used, value=key)
+        values = write(self.values, self.used, value=value)
         return SparseVector(self.used + keep, keys, values, self.slots)
 
     def cleared(self) -> "SparseVector":

@@ -48,14 +48,10 @@ class Fit(NamedTuple):
             result = self.results[rows, action[at]]
             _, first, child = np.unique(at * 128 + result, return_index=True, return_inverse=True)
             if len(rows):
-                states, at = (
-                    observed(problem, states[at[first]], action[at[first]], result[first]),
-                    child,
-                )
-        losses, wrong = (
-            np.asarray(problem.loss, float)[self.labels, diagnosed],
-            diagnosed != self.labels,
-        )
+                states = observed(problem, states[at[first]], action[at[first]], result[first])
+                at = child
+        losses = np.asarray(problem.loss, float)[self.labels, diagnosed]
+        wrong = diagnosed != self.labels
         return Score(*(float(x.mean()) for x in (paid + losses, paid, tests, wrong)))
 
     def nothing(self, states: np.ndarray) -> np.ndarray:

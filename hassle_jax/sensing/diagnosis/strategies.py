@@ -93,7 +93,7 @@ class Strategy:
     device: Any = None  # the policy is computed as it is followed, so that needs a device too
 
     def expected_cost(self) -> float:
-        """Exact, under the probabilities that it was made for. For a table, that flatters it."""
+        """Exact under the model's probabilities, so optimistic if they were fitted to a table."""
         with jax.default_device(self.device):
             return exact.expected_cost(self.problem, self.policy)
 

@@ -124,9 +124,9 @@ def screen_wafers(
     Args:
         table: A CSV file or a pandas data frame of passes and fails, or `Wafers`.
         value: What a good packaged chip earns.
-        package_cost: Of one die, good or bad.
-        test_cost: Of one die on the wafer.
-        classes: Of wafers. By default 1, 2, 4, 8 or 16, as the training wafers suggest.
+        package_cost: The cost of packaging one die, good or bad.
+        test_cost: The cost of testing one die on the wafer.
+        classes: The number of classes of wafers. By default the best of 1, 2, 4, 8 and 16.
         seed: For the split and for EM.
     """
     e = validate(Economics, {"value": value, "package_cost": package_cost, "test_cost": test_cost})

@@ -74,9 +74,8 @@ def _best_of_restarts(
 
     def em(start: Array) -> tuple[Array, Array]:
         first = start, jnp.full(len(used), -1e9, jnp.float32), jnp.float32(1), jnp.int32(0)
-        return lax.while_loop(lambda x: (x[2] > TOLERANCE) & (x[3] < MAX_ROUNDS), improve, first)[
-            :2
-        ]
+        last = lax.while_loop(lambda x: (x[2] > TOLERANCE) & (x[3] < MAX_ROUNDS), improve, first)
+        return last[:2]
 
     starts = draws**8 * (jnp.arange(draws.shape[2]) < classes)  # each wafer leans to a few classes
     with jax.default_matmul_precision("highest"):  # keeps TF32 out
