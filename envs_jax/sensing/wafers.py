@@ -79,20 +79,18 @@ def synthetic_wafers(count: int = 900, seed: int = 0, radius: float = 8.25) -> W
     )
     kind = rng.choice(len(depths), (count, 1), p=[0.35, 0.2, 0.15, 0.1, 0.08, 0.12])
     damage = 0.95 / (1 + np.exp(-25 * np.choose(kind, depths)))
-    chance = rng.beta(45, 3, (count, 1)) * (1 - 0.2 * r**6) * (1 - damage)
+    probs = rng.beta(45, 3, (count, 1)) * (1 - 0.2 * r**6) * (1 - damage)
     names = [f"{SYNTHETIC}{i + 1}" for i in range(count)]
-    return Wafers(names, position, (rng.random(chance.shape) < chance).astype(np.int8))
+    return Wafers(names, position, (rng.random(probs.shape) < probs).astype(np.int8))
 
 
 def _by_die(table: Table, columns: dict[str, int]) -> Wafers:
     if absent := [key for key in HEADINGS if key not in (*columns, "lot")]:
         raise table.error(0, f"No column is called {absent[0]}. Write `wafer,x,y,pass`.")
     table, wafers, dice = table.body(), dict[str, int](), dict[tuple[str, str], int]()
-    ids, x, y = (
-        [columns[key] for key in ("lot", "wafer") if key in columns],
-        columns["x"],
-        columns["y"],
-    )
+    ids = [columns[key] for key in ("lot", "wafer") if key in columns]
+    x = columns["x"]
+    y = columns["y"]
     wafer = np.array(
         [wafers.setdefault(" ".join(row[i] for i in ids), len(wafers)) for row in table.rows]
     )

@@ -28,7 +28,7 @@ from hassle_jax.cli.options import (
 @click.option("--sensors", metavar="FILE", help="Further entries, which add sensors.")
 @click.option("--discount", type=float, show_default="the file's", help="From 0 to 1.")
 @number("--episodes", "Episodes to simulate.", "1,000, or fewer if they are costly")
-@number("--horizon", "Most steps of one.", "until the discount is 1e-4")
+@number("--horizon", "The most steps of an episode.", "until the discount is 1e-4")
 @work_options
 def plan(as_json: bool, **options: Any) -> None:
     """Solve a POMDP approximately, and simulate the policy.
@@ -72,7 +72,7 @@ def plan(as_json: bool, **options: Any) -> None:
     "--chances",
     type=choice("counts", "naive-bayes"),
     default="counts",
-    help="How they are estimated.",
+    help="How probabilities are estimated.",
 )
 @number("--bins", "Most results of a numeric test.", "3")
 @number("--splits", "Times that a third of the rows is held out.", "20, or fewer past 3,000 rows")
@@ -96,9 +96,9 @@ def diagnose(as_json: bool, nodes: int, misdiagnosis: str | None, **options: Any
 @click.command()
 @click.argument("table")
 @click.option("--value", default=10.0, help="What a good packaged chip earns.")
-@click.option("--package-cost", default=3.0, help="Of one die.")
-@click.option("--test-cost", default=0.5, help="Of one die on the wafer.")
-@number("--classes", "Of wafers, in the failure model.", "chosen from the data")
+@click.option("--package-cost", default=3.0, help="The cost of packaging one die.")
+@click.option("--test-cost", default=0.5, help="The cost of testing one die on the wafer.")
+@number("--classes", "Classes of wafers in the failure model.", "chosen from the data")
 @seed_option
 @click.option("--out", metavar="FILE", show_default="runs/wafer-TABLE.png", help="The picture.")
 @json_option
