@@ -43,7 +43,7 @@ class TunedHassle(SubgoalAgent):
     search: SearchSettings
     step_gamma: float
     any_reward: bool = field(metadata={"static": True})
-    has_graph: bool = field(metadata={"static": True})  # as its high level
+    has_graph: bool = field(metadata={"static": True})  # whether the high level is a `Graph`
 
     def begin_option(self, params: Params, carry: Carry, time: Array, noise: OptionNoise) -> Carry:
         """As in HASSLE. If the subgoal was never reached from here, the attempt is a search."""
@@ -81,7 +81,7 @@ class TunedHassle(SubgoalAgent):
             scale, reward = scale.read(reward, outcome.terminated, self.step_gamma)
             seen = jnp.where(scale.stands_out(reward), GOAL_HLO, seen)
             penalty = scale.penalty(reward)
-            # Only the graph's temperature and first values suit rewards of any size.
+            # The graph suits rewards of any size. Other high levels expect the paper's.
             reward = reward if self.has_graph else scale.rescaled(reward)
         walk = carry.walk.after_step(action, jnp.any(percept.place != carry.percept.place))
         attempt = carry.attempt.after_step(seen, reward, self.step_gamma)

@@ -9,10 +9,10 @@ from envs_jax._xla.arrays import add, read, write
 
 
 class Clusters(NamedTuple):
-    """A cluster bears the number of its first node. Each node starts as one of its own."""
+    """Each node starts in a cluster of its own. A cluster has the number of its first node."""
 
-    of: Array  # i32[nodes]
-    size: Array  # i32[nodes]
+    of: Array  # i32[nodes], each node's cluster
+    size: Array  # i32[nodes], by cluster
 
     @staticmethod
     def init(nodes: int) -> "Clusters":

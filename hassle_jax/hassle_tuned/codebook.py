@@ -26,7 +26,7 @@ class WideCodebook(NamedTuple):
 
     def nearest(self, place: Array) -> tuple[Array, Array]:
         # LLVM vectorises only plain integer minima, so the index goes into a distance's last bits.
-        # Two are taken at once, or XLA would turn the reduction into a slow tree.
+        # Both minima share one reduction, because XLA turns a single one into a slow tree.
         errors = sum(jnp.square(self.models[k] - place[k]) for k in range(len(place)))
         bits, mask = lax.bitcast_convert_type(errors, jnp.int32), 2 ** self.room.bit_length() - 1
         both, top = (

@@ -28,9 +28,9 @@ from hassle_jax.learning.exploration import boltzmann, temperature_at
 from hassle_jax.learning.high_level import Choice
 from hassle_jax.learning.layers import one_hot
 
-NOTHING = 1e-30  # values below this say nothing about a reward
+NOTHING = 1e-30  # smaller values count as unknown
 GRACE = 2  # attempts from one HLO before the agent grows impatient
-MOST_SEARCH = 0.5  # share of attempts, however impatient it is
+MOST_SEARCH = 0.5  # the largest share of attempts that impatience turns into searches
 ROAMING = 0.25  # temperature on the logarithm of a neighbour's visits
 HORIZONS = 3  # how many times further a level looks than the one below
 CLUSTER_TIMEOUT = 64  # attempts after which an upper level has missed its subgoal
@@ -66,17 +66,17 @@ class GraphSettings(Settings):
 @stored_as(levels="charts", clusters="districts")
 class GraphParams(NamedTuple):
     levels: tuple[LevelGraph, ...]
-    clusters: tuple[Clusters, ...]  # one fewer
-    visits: Array  # f32[hlos], attempts from each since the last goal
+    clusters: tuple[Clusters, ...]  # of the nodes of each level but the top
+    visits: Array  # f32[hlos], attempts from each HLO since the last goal
     evidence: Evidence | None
 
 
 class Stay(NamedTuple):
-    """One level's stay in one node."""
+    """What one level has done since it entered its current node. It learns when the stay ends."""
 
     at: Position
-    slot: Array  # i32[], of its subgoal; EMPTY if it has none
-    attempts: Array  # i32[], before the one under way; likewise the next two
+    slot: Array  # i32[], the slot of its subgoal, or EMPTY
+    attempts: Array  # i32[]; this and the next two leave out the attempt under way
     reward: Array  # f32[]
     discount: Array  # f32[]
 
@@ -113,7 +113,7 @@ class Graph:
         return 1 + (self.settings.levels - 1) * self.settings.neighbours
 
     def frozen(self, greedy: bool) -> Self:
-        """It may still ask for splits, which a frozen perception does not make."""
+        """It may still ask for splits, but a frozen perception ignores that."""
         return replace(self, level=self.level.frozen(greedy), settings=self.settings.frozen())
 
     def init(self, key: Array) -> tuple[GraphParams, Choice]:
@@ -162,7 +162,7 @@ class Graph:
 
         visits = read(params.visits, start)
         impatience = self.settings.impatience * (visits + 1 - GRACE)
-        probability = jnp.exp(-jnp.exp(-noise[0]))  # uniform
+        probability = jnp.exp(-jnp.exp(-noise[0]))  # turns a Gumbel variable into a uniform one
         if self.settings.roam:
             other = _roam(params, start, gumbels[0], searches=probability < MOST_SEARCH)
             command = jnp.where(command == EMPTY, other, command)
@@ -189,7 +189,7 @@ class Graph:
             ahead, reached, over = ends[i]
             stay, level = context.stays[i].after(attempt, i), levels[i]
             reward, next_value = stay.reward[None], stay.discount * level.value(ahead.at)
-            if command is not None:  # paid for the cluster that was reached, asked for or not
+            if command is not None:  # hindsight: reward the command for the cluster reached
                 reward = one_hot(command, self.settings.neighbours, stay.discount)
                 next_value = jnp.where(command == EMPTY, next_value, 0)
             move = Move(stay.at, stay.slot, reached, reward, next_value)
@@ -220,7 +220,7 @@ class Graph:
                 reached, landing = (read(clusters[i - 1].of, x) for x in (reached, landing))
             stayed, stay = reached == stay.at.node, stay.after(last, i)
             over = ~stayed | (stay.attempts >= (CLUSTER_TIMEOUT if i else 1))
-            if i:  # the level below knew no way to the subgoal
+            if i:  # it also ends if the level below had to search
                 over |= stays[i - 1].slot == EMPTY
             before = jnp.where(stayed, stay.at.before, stay.at.node)
             ahead = Position(landing, jnp.where(reached == GOAL_HLO, NOWHERE, before))
@@ -232,7 +232,7 @@ class Graph:
     ) -> tuple[Clusters, ...]:
         """A node that is entered for the first time joins the cluster that the agent came from."""
         grouped, host, node = [], attempt.start, attempt.seen
-        # An HLO that was split off must stay, or it could cut its cluster in two.
+        # An HLO that was split off joins even a full cluster, which it might otherwise cut in two.
         most = jnp.where(split, self.hlos, self.settings.district)
         for level, clusters in zip(params.levels, params.clusters, strict=False):
             first = (read(level.neighbours, node, 0) == EMPTY) & (node != host) & (node != GOAL_HLO)

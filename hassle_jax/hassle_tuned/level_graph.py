@@ -26,8 +26,8 @@ class Move(NamedTuple):
     """An attempt at one level, once it is over."""
 
     start: Position
-    slot: Array  # i32[], of its subgoal; EMPTY in a search
-    reached: Array  # i32[], a node; the start's own after a time-out
+    slot: Array  # i32[], the slot of its subgoal; EMPTY in a search
+    reached: Array  # i32[], a node; after a time-out, the start
     reward: Array  # f32[commands], discounted
     next_value: Array  # f32[commands], discounted
 
@@ -59,7 +59,7 @@ class LevelGraph(NamedTuple):
         return _best(self.offered(at))
 
     def slot_for(self, node: Array, other: Array) -> tuple[Array, Array]:
-        """The slot of a neighbour, and whether it is new: then a free one, or the least valued."""
+        """A neighbour's slot, and whether it is new. A new one gets a free or the worst slot."""
         neighbours = read(self.neighbours, node)
         known = _slot_of(neighbours, other)
         worth = read(self.values, node, 0).max(axis=0)
@@ -76,13 +76,13 @@ class LevelGraph(NamedTuple):
         step = level.alpha * error
         change = one_hot(slot, slots) * jnp.where(moved, step, 0)[:, None]
 
-        # Where values are costs, a pull towards 0 would reward a miss.
+        # Equation 2 pulls towards 0, which would reward a miss where values are negative.
         floor = jnp.minimum(move.reward + level.gamma * move.next_value, 0)[:, None]
         missed = ~moved | (slot != move.slot)
         change += one_hot(move.slot, slots, jnp.where(missed, alpha_missed, 0)) * (floor - now)
 
         noted = where & moved & (level.alpha > 0)  # an agent that does not learn keeps its slots
-        # This puts the write after the reads behind both values, or JAX 0.10 would copy the table.
+        # Always true. It orders the write after both reads, or JAX 0.10 would copy the table.
         noted &= ~jnp.isnan(value[0] + move.next_value[0])
         return LevelGraph(
             write(self.neighbours, node, slot, value=move.reached, where=noted),

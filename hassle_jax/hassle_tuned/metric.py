@@ -1,7 +1,7 @@
 """A distance between places that counts steps, learned from the agent's first moves.
 
-It is the Mahalanobis distance under the covariance of ordinary moves. Places that differ in a way
-that no ordinary move does, as those of two rooms, come out far apart however alike their sonar is.
+It is the Mahalanobis distance under the covariance of ordinary moves. No such move leads from one
+room's readings to another's, so two rooms come out far apart even if their readings are close.
 """
 
 from typing import NamedTuple
@@ -10,12 +10,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 WARM_UP = 2000  # steps; the metric is then fixed, so that the HLOs keep their meaning
-RIDGE = 0.1  # on the sum of squared moves: a unit along an unmoved axis is worth about 70 steps
+RIDGE = 0.1  # added to the sum of squared moves; a unit in an unused direction is about 70 steps
 
 
 class Metric(NamedTuple):
     root: Array  # f32[place_size, place_size]; root.T @ root inverts that sum
-    moves: Array  # f32[]
+    moves: Array  # f32[], the ordinary moves so far, plus 1
     steps: Array  # i32[], up to WARM_UP
 
     @staticmethod

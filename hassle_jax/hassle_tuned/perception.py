@@ -33,7 +33,7 @@ class Percept(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class PlacePerception(Perception):
-    """Over any `Abstraction`."""
+    """Adds the rounded place and confirmation to any `Abstraction`."""
 
     place_size: int = field(metadata={"static": True})
     confirms: bool = field(metadata={"static": True})
@@ -62,7 +62,7 @@ class PlacePerception(Perception):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class AravqPerception(PlacePerception):
-    """Over `Aravq`, which may measure in a learned metric, and split HLOs on request."""
+    """For `Aravq`, which may measure in a learned metric, and split HLOs on request."""
 
     learns_metric: bool = field(metadata={"static": True})
     splits: bool = field(metadata={"static": True})
@@ -92,7 +92,7 @@ class AravqPerception(PlacePerception):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class RegionPerception(PlacePerception):
-    """Over `RegionGrowing`. Regions grow along steps, and not at the start of an episode."""
+    """For `RegionGrowing`. Regions grow along steps, and not at the start of an episode."""
 
     def store(self, percept: Percept) -> Percept:
         return percept._replace(abstraction=percept.abstraction.store())

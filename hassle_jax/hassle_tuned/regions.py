@@ -40,7 +40,7 @@ class Cell(NamedTuple):
     """What is known of a place. It is stored as one word, beside part of the place's hash."""
 
     hlo: Array  # i32[], or NONE
-    moves: Array  # i32[], moves from where that HLO was founded; with NONE, visits
+    moves: Array  # i32[], moves from where that HLO was founded; without an HLO, visits
 
     @staticmethod
     def unpack(word: Array) -> "Cell":
@@ -65,7 +65,7 @@ class Regions(NamedTuple):
         return Regions(table, zero, zero, nowhere, jnp.int32(UNCHARTED + 1))
 
     def start(self, place: Array) -> tuple["Regions", Array]:
-        """Also returns the HLO."""
+        """Looks up an episode's first place, and also returns its HLO."""
         _, _, cell, _ = self._look_up(place)
         return self._replace(here=cell), jnp.maximum(cell.hlo, UNCHARTED)
 
@@ -91,7 +91,7 @@ class Regions(NamedTuple):
         return self._replace(table=write(self.table, self.row, value=self.word))
 
     def _look_up(self, place: Array) -> tuple[Array, Array, Cell, Array]:
-        """Its row, its tag, what is known of it, and whether no other place has taken the row."""
+        """A place's row, tag and cell, and whether the row is its own or free."""
         hashed = fingerprint(jnp.round(place).astype(jnp.int32))
         row, tag = hashed >> (33 - len(self.table).bit_length()), hashed & (2**14 - 1)
         word = jnp.where(row == self.row, self.word, read(self.table, row))

@@ -1,4 +1,4 @@
-"""Rewards at any step, read against the usual one, so that neither scale nor offset matters."""
+"""Measures each reward against the usual one, so that neither scale nor offset matters."""
 
 from typing import NamedTuple
 
@@ -6,16 +6,16 @@ import jax.numpy as jnp
 from jax import Array
 
 HORIZON = 1000  # steps that the statistics reach back
-MARGIN = 1.5
+MARGIN = 1.5  # a surplus stands out above this many times the mean
 PAPER_REWARD = 4
 
 
 class RewardScale(NamedTuple):
     common: Array  # f32[], the reward that leads a majority vote (Boyer and Moore)
-    lead: Array  # f32[]
+    lead: Array  # f32[], its lead in that vote
     steps: Array  # f32[]
     gain: Array  # f32[], the mean of the surpluses, with those below 0 taken as 0
-    largest: Array  # f32[], in size
+    largest: Array  # f32[], the largest absolute surplus so far
 
     @staticmethod
     def init() -> "RewardScale":
@@ -25,7 +25,7 @@ class RewardScale(NamedTuple):
     def read(self, reward: Array, terminated: Array, gamma: float) -> tuple["RewardScale", Array]:
         """Also returns the surplus: the reward beyond the one that most steps bring, if any does.
 
-        A terminal step forgoes the usual reward for ever, so the best policy stays the same.
+        A terminal step is charged for all later usual rewards, so the best policy stays the same.
         """
         common = jnp.where(self.lead == 0, reward, self.common)
         lead = jnp.minimum(self.lead + jnp.where(reward == common, 1, -1), HORIZON)

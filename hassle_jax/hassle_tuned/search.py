@@ -20,7 +20,7 @@ class SearchSettings(Settings):
 
 
 class Walk(NamedTuple):
-    on: Array  # bool[], during this attempt
+    on: Array  # bool[], whether this attempt is a search
     action: Array  # i32[], the last one if it changed the place, or else NO_ACTION
 
     @staticmethod

@@ -27,11 +27,11 @@ from hassle_jax.learning.subgoal_agent import (
     SubgoalSettings,
 )
 
-PLACES_PER_REGION = 16  # they take about 25 each
+PLACES_PER_REGION = 16  # leaves room to spare: a region has about 25
 
 
 class TunedSettings(SubgoalSettings):
-    """All but the high level."""
+    """The settings of every part but the high level, which a subclass adds."""
 
     metric: Annotated[bool, STATIC] = Field(
         True, description="ARAVQ measures in a learned metric, in which a step is about 1.4"
@@ -47,7 +47,7 @@ class TunedSettings(SubgoalSettings):
     regions: RegionSettings = RegionSettings()
 
     def coarse(self) -> Self:
-        """With few HLOs, for states that move on by themselves and cannot follow many subgoals."""
+        """Few, large HLOs, for worlds whose state drifts too much to follow close subgoals."""
         return self.model_copy(update={"metric": False, "delta": 128.0})
 
     def unused(self, spec: Spec) -> dict[str, str]:

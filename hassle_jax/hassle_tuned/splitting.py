@@ -3,8 +3,8 @@
 One sign is a subgoal that is often reached from one part of an HLO, yet keeps being missed from
 elsewhere in it. Misses from within that part are no sign: a split could not separate them.
 
-The other is an agent that knows the goal well, yet keeps coming back to one HLO. That also happens
-where places look the same, and splits do harm there, so it earns only a rare and coarse one.
+The other is that the agent has often reached the goal, yet now keeps coming back to one HLO. That
+also happens where places look the same, and splits do harm there. So these are rare and coarse.
 """
 
 from typing import Annotated, NamedTuple
@@ -39,8 +39,8 @@ class SplitSettings(Settings):
 class Evidence(NamedTuple):
     """By HLO and neighbour: the box around the places from which that neighbour was reached."""
 
-    corners: Array  # f32[hlos, slots, 2 * place_size], the lowest of each place and of its negative
-    successes: Array  # f32[hlos, slots], which stop counting rather than wrap
+    corners: Array  # f32[hlos, slots, 2 * place_size], minima of the places and their negatives
+    successes: Array  # f32[hlos, slots], floats so that they cannot overflow
     failures: Array  # i32[hlos], from outside a box, since the last goal or split
     goals: Array  # f32[], since the last split
 
@@ -52,11 +52,11 @@ class Evidence(NamedTuple):
 
 
 class SplitCheck(NamedTuple):
-    """About the attempt under way."""
+    """What splitting needs to know about the attempt under way."""
 
     place: Array  # f32[place_size], where it began
-    allocated: Array  # i32[], HLOs by then
-    elsewhere: Array  # bool[], that place is outside the box of a well-tried subgoal
+    allocated: Array  # i32[], the number of HLOs at that time
+    elsewhere: Array  # bool[], that place is outside the box of an often reached subgoal
     radius: Array  # f32[], a share of delta; below 1 it asks for a new HLO there
 
     @staticmethod

@@ -51,14 +51,14 @@ class Step(NamedTuple):
     outcome: Outcome
     penalty: Array  # f32[], from 0 to 1; see `RewardScale.penalty`
     searching: Array  # bool[], the action was not the subpolicy's
-    last: Array  # bool[], of its attempt
+    last: Array  # bool[], it is the last step of its attempt
 
 
 class Entry(NamedTuple):
     """One step, for the replay."""
 
     tiles: Array  # i32[tilings]
-    owner: Array  # u32[], stands for the subpolicy and its start
+    owner: Array  # u32[], the subpolicy and its start HLO, packed for hashing
     action: Array  # i32[]
     cost: Array  # f32[]
     reached: Array  # i32[], an HLO, GOES_ON or GAVE_UP
@@ -73,7 +73,7 @@ class Replay(NamedTuple):
     """
 
     buffer: Entry  # 2 * BLOCK of them
-    last: Entry  # it belongs at `cursor`
+    last: Entry  # the newest entry, which `store` writes at `cursor`
     cursor: Array  # i32[]
     subgoal: Array  # i32[], what the attempt being replayed reached, if that is known
     value: Array  # f32[], V after the step to be replayed next
@@ -95,7 +95,7 @@ class Tables(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Tiled:
-    """A `Subpolicies` that has no bank: a step reads and writes the whole table in place."""
+    """`Subpolicies` in one table. It lives in the carry, because every step writes to it."""
 
     level: Level
     settings: TileSettings
@@ -106,7 +106,7 @@ class Tiled:
     def build(cls, level: Level, s: TileSettings, spec: Spec) -> Self:
         if not spec.tilings:
             raise InputError("This environment has no tile code. Use the preset paper or fitted.")
-        rows = spec.places * (48 if spec.discrete else 4)  # a table shares nothing among places
+        rows = spec.places * (48 if spec.discrete else 4)  # with positions, places share no tiles
         bits = s.bits or min(max(rows.bit_length(), 13), 22)
         return cls(level, s.model_copy(update={"bits": bits}), spec.tilings, spec.actions)
 
@@ -155,7 +155,7 @@ class Tiled:
             return after._replace(changes=(change,)), {
                 "td_error": Mean(jnp.abs(error), ~step.searching)
             }
-        # A step onto the subgoal is left to the replay, which knows what came of it.
+        # A step onto the subgoal is left to the replay, which knows the next attempt's cost.
         trains = ~step.searching & attempt.missed
         change, error = self._train(now, step.action, cost, next_value, trains)
         reached = jnp.where(attempt.moved, attempt.seen, jnp.where(step.last, GAVE_UP, GOES_ON))
@@ -180,7 +180,7 @@ class Tiled:
         index = (replay.cursor + 1) & (2 * BLOCK - 1)
         past: Entry = jax.tree.map(lambda x: read(x, 2 * BLOCK - 1 - index), replay.buffer)
         goes_on = past.reached == GOES_ON
-        # The end of an attempt that outlasts its block is not known yet.
+        # An attempt that outlasts its block has no known end, so those steps are skipped.
         fresh = index & (BLOCK - 1) == 0
         subgoal = jnp.where(goes_on, jnp.where(fresh, GAVE_UP, replay.subgoal), past.reached)
         then = self._read(active, past.owner, subgoal, past.tiles)
