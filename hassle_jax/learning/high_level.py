@@ -29,7 +29,7 @@ class HighLevel(Protocol):
     def frozen(self, greedy: bool) -> "HighLevel": ...
 
     def init(self, key: Array) -> tuple[Any, Choice]:
-        """Returns what it has learned, and a placefunction."""
+        """Returns what it has learned, and a placeholder."""
 
     def inherit(self, new: Any, old: Any) -> Any:
         """What it knows, with what does not depend on the goal taken from `old`."""
