@@ -58,7 +58,7 @@ def at_equal_repairs() -> str:
             found = (_trial(partial(_repair, method=x, repairs=repairs), chosen) for x in METHODS)
             cells = (f"{(makespans / best[hard] - 1).mean():.2%}" for makespans, _ in found)
             rows.append(" | ".join([f"{name}, hard", f"{repairs:,}", *cells]))
-    return table("Set | Repairs | Learned guide | Simulated annealing | Random", rows)
+    return table("Set | Repairs | Learned repair | Simulated annealing | Random", rows)
 
 
 def commands() -> str:

@@ -45,16 +45,16 @@ def summarize_all(
     order = np.argsort(list(map(statistics.iqm, costs)), kind="stable")
     other = int(order[0]) if against is None else find_label(against, runs)
     for rows, samples in _batches(costs):
-        chance = bootstrap(_chance, samples, costs[other][:, None])
-        table.loc[rows, ["p_better" + end for end in ENDS]] = np.transpose(chance[:3])
+        probability = bootstrap(_probability, samples, costs[other][:, None])
+        table.loc[rows, ["p_better" + end for end in ENDS]] = np.transpose(probability[:3])
     table.loc[other, ["p_better" + end for end in ENDS]] = np.nan
     table["against"] = runs[other].config.label
     return table.iloc[order].reset_index(drop=True)
 
 
 def probability_better(a: Run, b: Run) -> Estimate:
-    """The chance that a seed of `a` ends better than a seed of `b`. Ties count half."""
-    return bootstrap(_chance, *map(Scale.of([a, b]).costs, (a, b)))
+    """The probability that a seed of `a` ends better than a seed of `b`. Ties count half."""
+    return bootstrap(_probability, *map(Scale.of([a, b]).costs, (a, b)))
 
 
 def _row(run: Run, scale: Scale, threshold: float | None, span: int) -> dict[str, Any]:
@@ -101,7 +101,7 @@ def _centres(samples: np.ndarray, axis: int) -> np.ndarray:
     return np.stack([ordered.mean(axis=-1), median, statistics.iqm_of_sorted(ordered)])
 
 
-def _chance(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
+def _probability(a: np.ndarray, b: np.ndarray, axis: int) -> np.ndarray:
     """P(a < b) + P(a = b) / 2, from Mann and Whitney's rank sum."""
     a, b = np.moveaxis(a, axis, -1), np.moveaxis(b, axis, -1)
     n, m = a.shape[-1], b.shape[-1]

@@ -36,7 +36,7 @@ def to_text(table: pd.DataFrame) -> str:
     if len(table) > 1:
         other = names[table["label"].tolist().index(first.against)]
         other = other if table.against.nunique() == 1 else "the start on the same case"
-        notes.append(f"P(better): the chance that a seed beats one of {other}.")
+        notes.append(f"P(better): the probability that a seed beats one of {other}.")
     if differs["optimum"] and by_steps:
         notes.append("The order and P(better) go by the ratio to each map's optimum.")
     if table.seeds.min() < 10:

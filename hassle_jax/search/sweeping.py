@@ -52,7 +52,7 @@ class Cost:
     seeds: int
     steps: int  # of all seeds of all runs, evaluation included
     programs: int
-    waves: int  # 0 under the nested schedule
+    waves: int  # batches of lockstep; 0 under the nested schedule
     place: str
     compile_seconds: float
     train_seconds: float
@@ -64,7 +64,7 @@ class Cost:
         rows = {
             "runs": f"{self.runs * self.seeds:,}: {self.runs:,} settings by {self.seeds:,} seeds",
             "steps": f"{self.steps:,}",
-            "where": self.place + f", in {self.waves:,} waves" * (self.waves > 1),
+            "where": self.place + f", in {self.waves:,} batches" * (self.waves > 1),
             "compilations": f"{self.programs:,}, which took {self.compile_seconds:.1f} s",
             "training time": f"about {datetime.timedelta(seconds=round(self.train_seconds))}",
             "memory": f"about {self.host_bytes / 1e9:,.2f} GB"
