@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from envs_jax._xla.arrays import read
-from envs_jax.interface import Observation, Outcome
+from envs_jax.interface import Outcome
 from hassle_jax.common.agent import Metrics
 from hassle_jax.hassle.subpolicies import Step
 from hassle_jax.learning import capabilities
@@ -67,15 +67,6 @@ class Hassle(SubgoalAgent):
         capable = capabilities.learn(self.capability, params.capabilities, attempt, ended)
         bank = self.low.save(params.subpolicies, carry.active, attempt)
         return Params(high, capable, bank), self._attempt_metrics(carry)
-
-    def begin_episode(self, carry: Carry, observation: Observation) -> Carry:
-        percept = self.perception.locate(carry.percept, observation)
-        return carry._replace(
-            percept=percept,
-            context=self.high.forget(carry.context),
-            attempt=carry.attempt._replace(seen=percept.hlo),
-            active=self.low.observe(carry.active, observation),
-        )
 
     def init(self, key: Array) -> tuple[Params, Carry]:
         params, (context, values, goal), active = self._init_parts(key)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from envs_jax._xla.arrays import read
-from envs_jax.interface import Observation, Outcome
+from envs_jax.interface import Outcome
 from hassle_jax.common.agent import Metrics
 from hassle_jax.common.naming import stored_as
 from hassle_jax.hassle_tuned.perception import Percept, PlacePerception
@@ -99,15 +99,6 @@ class TunedHassle(SubgoalAgent):
             capabilities.learn(self.capability, params.capabilities, attempt, ended),
             self.low.save(params.subpolicies, carry.active, attempt),
         ), self._attempt_metrics(carry)
-
-    def begin_episode(self, carry: Carry, observation: Observation) -> Carry:
-        percept = self.perception.locate(carry.percept, observation)
-        return carry._replace(
-            percept=percept,
-            context=self.high.forget(carry.context),
-            attempt=carry.attempt._replace(seen=percept.hlo),
-            active=self.low.observe(carry.active, observation),
-        )
 
     def init(self, key: Array) -> tuple[Params, Carry]:
         params, (context, values, goal), active = self._init_parts(key)

@@ -10,7 +10,7 @@ from jax import Array
 from pydantic import Field, field_validator
 
 from envs_jax._config.settings import STATIC, Count
-from envs_jax.interface import Spec
+from envs_jax.interface import Observation, Spec
 from envs_jax.noise import Sampler, gumbel
 from hassle_jax.common.agent import Mean, Metrics
 from hassle_jax.learning.advantage import Level
@@ -90,7 +90,7 @@ class StepNoise(NamedTuple):
 class SubgoalAgent:
     """An option of the agent interface is one attempt at a subgoal.
 
-    Each kind has its own carry, which holds at least `percept`, `attempt` and `active`.
+    Each kind has its own carry, which holds at least `percept`, `context`, `attempt` and `active`.
     """
 
     perception: Perception
@@ -127,6 +127,15 @@ class SubgoalAgent:
         capable = known.capabilities.at[:, GOAL_HLO].set(0)
         carry = carry._replace(percept=used.percept, active=used.active)
         return Params(high, capable, known.subpolicies), carry
+
+    def begin_episode(self, carry: Any, observation: Observation) -> Any:
+        percept = self.perception.locate(carry.percept, observation)
+        return carry._replace(
+            percept=percept,
+            context=self.high.forget(carry.context),
+            attempt=carry.attempt._replace(seen=percept.hlo),
+            active=self.low.observe(carry.active, observation),
+        )
 
     def store(self, carry: Any) -> Any:
         return carry._replace(active=self.low.store(carry.active))
