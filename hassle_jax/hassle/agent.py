@@ -53,7 +53,7 @@ class Hassle(SubgoalAgent):
         percept, seen = self.perception.perceive(carry.percept, outcome, noise.confusion)
         attempt = carry.attempt.after_step(seen, outcome.reward)
         ended = attempt.moved | (attempt.duration >= self.timeout)
-        # Equation 5: the subpolicy learns, from a reward of 1 at the subgoal and 0 elsewhere.
+        # Equation 5 (learning/advantage.py): the reward is 1 at the subgoal, and 0 elsewhere.
         step = Step(action, outcome, reward=jnp.float32(seen == attempt.subgoal))
         active, metrics = self.low.learn(carry.active, attempt, step)
         after = carry._replace(percept=percept, attempt=attempt, active=active)
@@ -61,7 +61,7 @@ class Hassle(SubgoalAgent):
 
     def end_option(self, params: Params, carry: Carry, ended: Array) -> tuple[Params, Metrics]:
         attempt, choice = carry.attempt, Choice(carry.context, carry.values, carry.attempt.subgoal)
-        # Equations 1 and 2: A(o_s, o_r) learns from the reward, and a missed A(o_s, o_g) falls.
+        # Equations 1 and 2 (learning/high_level.py): A(o_s, o_r) learns, a missed o_g falls.
         high = self.high.learn(params.high, choice, attempt, carry.percept, ended)
         # Equations 3 and 4: C(o_s, o_r) rises, the more the sooner, and a missed C(o_s, o_g) falls.
         capable = capabilities.learn(self.capability, params.capabilities, attempt, ended)

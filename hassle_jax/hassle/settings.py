@@ -12,7 +12,13 @@ from hassle_jax.learning.high_values import Recurrent, Table
 from hassle_jax.learning.inputs import DistanceCode, Gains, Inputs, unused_code
 from hassle_jax.learning.lstm import LstmSettings
 from hassle_jax.learning.perception import Perception
-from hassle_jax.learning.subgoal_agent import NO_PARTS, OwnParts, Sizes, SubgoalSettings
+from hassle_jax.learning.subgoal_agent import (
+    NO_PARTS,
+    ONE_SUBPOLICY,
+    OwnParts,
+    Sizes,
+    SubgoalSettings,
+)
 
 
 class HassleSettings(SubgoalSettings):
@@ -28,7 +34,8 @@ class HassleSettings(SubgoalSettings):
     command_gain: Real = Field(1.0, description="factor on the command inputs")
 
     def unused(self, spec: Spec) -> dict[str, str]:
-        return super().unused(spec) | unused_code(spec)
+        alone = {"capability": ONE_SUBPOLICY} if self.subpolicies == 1 else {}
+        return super().unused(spec) | unused_code(spec) | alone
 
     def build(self, spec: Spec, own: OwnParts = NO_PARTS) -> Hassle:
         sizes = self.sizes(spec, own)

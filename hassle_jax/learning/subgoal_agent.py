@@ -23,6 +23,7 @@ from hassle_jax.learning.subpolicies import Subpolicies
 
 PLACES_PER_HLO = 128  # an office needs one for about 200
 FEWEST_HLOS = 64
+ONE_SUBPOLICY = "there is one subpolicy, so the C-values have none to choose"
 
 
 class Sizes(NamedTuple):
@@ -59,8 +60,8 @@ class SubgoalSettings(PerceptionSettings):
         return hlos
 
     def unused(self, spec: Spec) -> dict[str, str]:
-        alone = {"capability": "there is one subpolicy, so the C-values have none to choose"}
-        return super().unused(spec) | (alone if self.subpolicies == 1 else {})
+        alone = {"capability.temperature": ONE_SUBPOLICY} if self.subpolicies == 1 else {}
+        return super().unused(spec) | alone
 
     def sizes(self, spec: Spec, own: OwnParts, places_per_hlo: int = PLACES_PER_HLO) -> Sizes:
         needed = max(2 ** (spec.places // places_per_hlo).bit_length(), FEWEST_HLOS)

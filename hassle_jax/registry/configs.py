@@ -136,7 +136,11 @@ def in_force(
     spec, unused = world.build(groups).spec, dict[str, str]()
     for name, group in groups.items():
         unused |= dict(unused_paths(group, name, spec) if isinstance(group, Settings) else ())
-    prefixes = {f"{path}.": reason for path, reason in (unused | learner.unused()).items()}
+    if not learner.reads_features(groups):
+        unused |= dict.fromkeys(
+            world.features_only(groups), "this agent goes by its position alone"
+        )
+    prefixes = {f"{path}.": reason for path, reason in (unused | learner.unused(groups)).items()}
     for path, (prefix, reason) in product(required, prefixes.items()):
         if f"{path}.".startswith(prefix):
             raise InputError(f"{path} has no effect here: {reason}. Leave it out.", path)

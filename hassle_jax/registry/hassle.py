@@ -91,7 +91,11 @@ class WithParts(HassleLearner):
         own = {kind: template.settings for kind, template in self._templates.items()}
         return super().defaults(preset, world) | own
 
-    def unused(self) -> dict[str, str]:
+    def reads_features(self, groups: Groups) -> bool:
+        observing = self._templates.keys() & {"abstraction", "subpolicies"}
+        return bool(observing) or super().reads_features(groups)
+
+    def unused(self, groups: Groups) -> dict[str, str]:
         return {
             f"agent.{path}": f"{type(template.original).__name__} replaces the part that reads it"
             for kind, template in self._templates.items()

@@ -8,6 +8,8 @@ from envs_jax._config.overrides import look_up
 from envs_jax._config.settings import Settings
 from envs_jax.interface import Environment, Spec
 from hassle_jax.common.agent import Agent
+from hassle_jax.hassle_tuned.settings import TunedSettings
+from hassle_jax.learning.tabular import Tabular
 from hassle_jax.registry.worlds import Groups, World
 from hassle_jax.run.loop import Loop, State
 
@@ -46,9 +48,13 @@ class Learner:
             s = s.model_copy(update={"gains": {name: gains.get(name, 1.0) for name in world.gains}})
         return {"agent": s}
 
-    def unused(self) -> dict[str, str]:
-        """Paths that have no effect whatever the settings are, each with the reason."""
+    def unused(self, groups: Groups) -> dict[str, str]:
+        """Paths without effect that their own group cannot know of, each with the reason."""
         return {}
+
+    def reads_features(self, groups: Groups) -> bool:
+        """Or else only an observation's place and tiles."""
+        return not isinstance(groups["agent"], TunedSettings | Tabular)
 
     def check(self, groups: Groups, world: World) -> None:
         """Refuses a world that it cannot learn in."""

@@ -51,6 +51,11 @@ class MaxqLearner(Learner):
             raise InputError("agent.model.on does not go with a resource. Change one of the two.")
         return layout
 
+    def unused(self, groups: Groups) -> dict[str, str]:
+        called = {name.lower() for name in self._hierarchy(groups).names}
+        absent = groups["agent"].cooling_of.keys() - called
+        return {f"agent.cooling_of.{x}": "the task graph never calls that task" for x in absent}
+
     def check(self, groups: Groups, world: World) -> None:
         if self.graph and isinstance(world, FiniteWorld):
             require_fit(self.layout(groups).unrolled, world.mdp(groups))

@@ -40,8 +40,9 @@ def checked_numbers(config: Config, numbers: Mapping[str, Any]) -> dict[str, Any
             raise InputError(
                 f"{path} should be one {'whole ' * whole}number. For several, use jax.vmap."
             )
-        if not isinstance(value, jax.core.Tracer):
-            known[path] = np.asarray(value).item()
+        # A traced number counts as an ordinary one, and not as a 0 or 1 that switches others off.
+        ordinary = defaults[path] or 1 if whole else defaults[path] / 2 or 0.5
+        known[path] = ordinary if isinstance(value, jax.core.Tracer) else np.asarray(value).item()
         checked[path] = jnp.asarray(value, jnp.int32 if whole else jnp.float32)
     if numbers:
         in_force(

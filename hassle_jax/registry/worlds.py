@@ -42,6 +42,10 @@ class World:
     def build(self, groups: Groups) -> Environment:
         raise NotImplementedError
 
+    def features_only(self, groups: Groups) -> list[str]:
+        """The settings that change nothing but an observation's features."""
+        return []
+
     def traces(self, path: str) -> bool:
         """Whether `with_settings` can take that setting, or else it goes into a table."""
         return path.startswith("env.")
@@ -88,6 +92,10 @@ class OfficeWorld(World):
     def known(self, groups: Groups) -> Known:
         optimum = _optimum(self.office, groups["env"].slip)
         return Known(optimum, cut_off_cells=cut_off_cells(self.office, self.layout))
+
+    def features_only(self, groups: Groups) -> list[str]:
+        sensors = ["env.sonar_noise", "env.bit_noise", "env.goal_range", "env.view"]
+        return sensors if groups["env"].senses == "position" else []
 
     def traces(self, path: str) -> bool:
         return path != "env.goal_range"

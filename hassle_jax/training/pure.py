@@ -41,7 +41,7 @@ class TrainState(NamedTuple):
 
     @property
     def params(self) -> Any:
-        """The agent's tables between options, such as HASSLE's `high` and `capabilities`."""
+        """The agent's large tables, such as HASSLE's `high` and `capabilities`, or None."""
         return self.run.params
 
     @property
@@ -96,6 +96,9 @@ class Train:
                 f"steps should be a Python integer from 1 to {MAX_STEPS:,}. Under jax.jit, make it "
                 "static, as in jax.jit(train.advance, static_argnums=1)."
             )
+        if np.shape(state.seed):
+            raise InputError("This state holds several seeds. Call advance under jax.vmap.")
+        _refuse_checked_shards(state.seed)
         return self._advance(state, int(steps))
 
     def _arguments(self, seed: Any, settings: Mapping[str, Any] | None) -> tuple[Any, Any]:
@@ -109,6 +112,7 @@ class Train:
             seed = np.uint32(
                 Extent.resolve({"seeds": 1, "steps": 1, "first_seed": seed}).first_seed
             )
+        _refuse_checked_shards(seed)
         return seed, checked_numbers(self.config, settings or {})
 
     def _first_state(self, seed: Array, settings: dict[str, Array]) -> TrainState:
@@ -154,6 +158,12 @@ class Train:
         per_goal = mean(jnp.asarray(spans), jnp.maximum(goals, 1))
         means = mean(lengths, episodes), mean(returns, episodes)
         return TrainCurves(episodes, goals, per_goal, *means, reward, metrics)
+
+
+def _refuse_checked_shards(seed: Any) -> None:
+    """The inner loops start from constants, which `shard_map` would find not to vary."""
+    if isinstance(seed, jax.core.Tracer) and jax.typeof(seed).manual_axis_type.varying:
+        raise InputError("Under jax.shard_map, give check_vma=False.")
 
 
 def make_train(

@@ -123,6 +123,23 @@ def test_bad_arguments_are_refused(paper, seed, settings, message):
         hassle_jax.make_train(**paper)(seed, settings)
 
 
+def test_a_traced_setting_brings_another_into_force(paper):
+    train, paths = hassle_jax.make_train(**paper), ["agent.high.heat", "agent.high.cooling_steps"]
+    state = jax.eval_shape(lambda x: train.init(0, dict.fromkeys(paths, x)), 2.0)
+    assert set(state.settings) == set(paths)
+
+
+def test_misuse_of_batches_and_shards_is_explained(paper):
+    train, spec = hassle_jax.make_train(**paper), jax.P("seeds")
+    with pytest.raises(InputError, match=r"under jax\.vmap"):
+        jax.eval_shape(lambda x: train.advance(jax.vmap(train.init)(x), 5), SEEDS)
+    mesh = jax.sharding.Mesh(jax.devices()[:1], "seeds")
+    with pytest.raises(InputError, match="check_vma=False"):
+        jax.eval_shape(
+            jax.shard_map(jax.vmap(train), mesh=mesh, in_specs=spec, out_specs=spec), SEEDS
+        )
+
+
 def test_the_steps_of_advance_must_be_static(paper):
     train = hassle_jax.make_train(**paper)
     with pytest.raises(InputError, match="static_argnums"):

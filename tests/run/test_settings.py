@@ -22,6 +22,8 @@ from hassle_jax.registry.configs import list_settings
         ({"env": "office-aliased"}, "agent.delta", "labels are the HLOs"),
         ({"env": "taxi"}, "agent.split.goals", "regions take"),
         ({"agent": "maxq", "env": "taxi"}, "agent.model.backups", "agent.model.on is off"),
+        ({"agent": "maxq", "env": "taxi"}, "agent.cooling_of.refuel", "never calls"),
+        ({"settings": {"env.senses": "position"}}, "env.sonar_noise", "position alone"),
         ({"settings": {"env.continuing": True}}, "env.timeout", "env.continuing is on"),
     ],
 )
