@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from envs_jax._config.errors import InputError
-from envs_jax._xla.arrays import ALL, read, write
+from envs_jax._xla.arrays import ALL, read, read_now, write
 from envs_jax._xla.hashing import mix
 from envs_jax.interface import Observation, Outcome, Spec
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
@@ -109,7 +109,8 @@ class QLearning:
     def end_option(self, params: Params, carry: Carry, ended: Array) -> tuple[Params, Metrics]:
         s, table, learns = self.settings, params.table, ended & (self.settings.alpha > 0)
         ahead = jnp.where(carry.terminated, 0, state_value(_values(table, carry.after)))
-        error = carry.reward + s.gamma * ahead - read(_values(table, carry.rows), carry.action)
+        chosen = read_now(_values(table, carry.rows)[None], jnp.int32(0), carry.action)
+        error = carry.reward + s.gamma * ahead - chosen
 
         def update(i: Array, table: Array) -> Array:
             cell = read(table, read(carry.rows, i), ALL, carry.action)

@@ -14,7 +14,7 @@ from envs_jax.interface import Observation, Outcome
 from envs_jax.noise import NO_NOISE, Sampler, gumbel
 from hassle_jax.common.agent import Mean, Metrics
 from hassle_jax.maxq import learning, sweeping
-from hassle_jax.maxq.hierarchy import NEED, OUTER, VISITS, Hierarchy
+from hassle_jax.maxq.hierarchy import NEED, VISITS, Hierarchy
 from hassle_jax.maxq.layout import ZERO
 from hassle_jax.maxq.learning import Step, Trail
 from hassle_jax.maxq.settings import MaxqSettings
@@ -128,11 +128,8 @@ class Maxq:
     def end_option(self, params: Params, carry: Carry, ended: Array) -> tuple[Params, Metrics]:
         s, h, stack, step = self.settings, self.hierarchy, carry.stack, carry.step
         learns, leaf = ended & (s.alpha > 0), jnp.maximum(stack.node[-1], 0)
-        table, trail, model = (
-            learning.learn_leaf(s, h, params.table, leaf, step, learns),
-            None,
-            None,
-        )
+        table, error = learning.learn_leaf(s, h, params.table, leaf, step, learns)
+        trail = model = None
         if params.trail:
             trail = params.trail.add(step.state, learns)
             table = learning.learn_completions(s, h, table, trail, stack, step, learns)
@@ -142,7 +139,6 @@ class Maxq:
             )
         cooled = jnp.where(learns, params.cooled * self._cooling(stack, step), params.cooled)
         episodes = params.episodes + (learns & step.terminated)
-        error = step.reward - read(params.table, read(h.leaf_cell, step.state, leaf), OUTER)
         return Params(table, cooled, episodes, trail, model), {"td_error": Mean(jnp.abs(error))}
 
     def _cooling(self, stack: Stack, step: Step) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from envs_jax._xla.arrays import read, write
+from envs_jax._xla.arrays import read, read_now, write
 from hassle_jax.learning.layers import one_hot
 from hassle_jax.maxq.hierarchy import (
     INNER,
@@ -71,8 +71,8 @@ def ran_dry(h: Hierarchy, step: Step) -> Array:
 
 def learn_leaf(
     s: MaxqSettings, h: Hierarchy, table: Array, leaf: Array, step: Step, where: Array
-) -> Array:
-    """V(a, s) moves towards the reward. That for running dry is the root's alone."""
+) -> tuple[Array, Array]:
+    """V(a, s) moves towards the reward, unless the resource ran out. Also returns the error."""
     used = (
         jnp.int32(0)
         if h.supply is None
@@ -80,9 +80,10 @@ def learn_leaf(
     )
     target = jnp.stack([step.reward, step.reward, jnp.maximum(used, 0).astype(jnp.float32)])
     rate = (lambda visits: 1 / (1 + visits)) if s.model.on else s.rate
-    return nudge(
-        table, read(h.leaf_cell, step.state, leaf), target, rate, where & ~ran_dry(h, step)
-    )
+    cell = read(h.leaf_cell, step.state, leaf)
+    error = step.reward - read_now(table, cell, jnp.int32(OUTER))
+    # The test for NaN puts the write after that read, or JAX 0.10 would copy the table.
+    return nudge(table, cell, target, rate, where & ~ran_dry(h, step) & ~jnp.isnan(error)), error
 
 
 def learn_completions(
