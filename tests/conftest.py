@@ -1,3 +1,4 @@
+import gc
 import os
 
 import jax
@@ -7,6 +8,10 @@ from click.testing import CliRunner
 import hassle_jax
 from hassle_jax.cli.main import main
 from helpers import TWO_ROOMS
+
+# Most of the tests' time is JAX's tracing and lowering, which make many objects and source lines.
+gc.set_threshold(100_000)
+jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
 @pytest.fixture(scope="session")

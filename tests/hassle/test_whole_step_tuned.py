@@ -52,7 +52,9 @@ CASES = {
     ),
     "regions": (
         0,
-        NO_ARAVQ | {"env.senses": "position", "agent.regions.radius": 3, "agent.hlos": 7},
+        NO_ARAVQ
+        | {"env.senses": "position", "env.bit_noise": None}
+        | {"agent.regions.radius": 3, "agent.hlos": 7},
         ["founded", "joined", "nearer", "no room", "row taken"],
     ),
 }

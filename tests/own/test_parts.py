@@ -107,7 +107,7 @@ def test_parts_are_swept_resumed_frozen_and_shown(tmp_path):
     assert {"policy.png", "specialists.csv"} <= {file.name for file in shown.files}
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_a_part_is_shown_and_checked_in_an_office(train, tmp_path):
     agent = with_parts(exploration=Epsilon(0.3))
     shown = hassle_jax.show(train(agent=agent, seeds=1), out=tmp_path)

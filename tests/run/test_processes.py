@@ -95,6 +95,7 @@ def assert_whole(study, folder):
         assert (folder / name).read_bytes() == (study / "whole" / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_signals_and_a_second_writer(study, start, tmp_path):
     for number, status in (signal.SIGTERM, 143), (signal.SIGINT, 130), (signal.SIGKILL, -9):
         await_checkpoint(tmp_path, child := start())
@@ -115,6 +116,7 @@ def test_ctrl_c_saves_although_it_has_ended_the_reader_of_the_log(start, tmp_pat
     assert child.wait(timeout=300) == 130
 
 
+@pytest.mark.slow
 def test_two_processes_stop_together_and_finish_what_one_began(study, start, tmp_path):
     await_checkpoint(tmp_path, alone := start())
     alone.kill()

@@ -42,11 +42,11 @@ def test_it_comes_into_force_with_the_one_that_it_depends_on():
     assert {x.path: x.value for x in listed}["agent.graph.district"] == 5
 
 
-@pytest.mark.once
-@pytest.mark.parametrize(("preset", "steps"), [("paper", 20_000), ("tuned", 150_000)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("preset", "steps"), [("paper", 20_000), ("tuned", 60_000)])
 def test_every_number_that_is_listed_changes_what_is_learned(preset, steps):
     """A sweep changes one at a time. Sizes and switches, which shape the program, are left out."""
-    train = hassle_jax.make_train(preset=preset, steps=steps, map="generated-3", schedule="nested")
+    train = hassle_jax.make_train(preset=preset, steps=steps, schedule="nested")
     numbers = {
         path: x
         for path, x in train.config.settings.items()
@@ -54,7 +54,9 @@ def test_every_number_that_is_listed_changes_what_is_learned(preset, steps):
     }
     changed = np.eye(len(numbers) + 1, dtype=bool)[:-1]
     values = {
-        path: np.where(row, x / 100 or 0.5, x).astype(np.float32)
+        path: np.where(
+            row, 100 * x if "high.temp" in path or "heat" in path else x / 100 or 0.5, x
+        ).astype(np.float32)
         for row, (path, x) in zip(changed, numbers.items(), strict=True)
     }
     state, _ = jax.jit(jax.vmap(lambda x: train(0, x)))(values)

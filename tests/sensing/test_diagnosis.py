@@ -125,7 +125,7 @@ def test_a_sarsa_step_follows_the_gradient_of_the_report_s_formula():
     carry = agent.begin_option(None, carry, np.float32(0), None)
     carry = carry._replace(trace=x)
     last = view._replace(useful=m & False, risk=np.float32(4))
-    new, _ = agent.learn(carry, carry.action, Outcome(last, -2, False, False, False), carry.noise)
+    new, *_ = agent.learn(carry, carry.action, Outcome(last, -2, False, False, False), carry.noise)
     assert (carry.action, new.action) == (1, STOP)
     gradient = gradient._replace(w=gradient.w / (phi(x) @ phi(x) + 0.1))
     for ours, old, slope, rate in zip(new.weights, x, gradient, [0.5, 0.25, 0.25], strict=True):
