@@ -77,6 +77,7 @@ def pure(agent: str, path: str, **options) -> dict:
     total = len(seeds) * steps
     over_seeds = total / _seconds(jax.vmap(train), seeds)
     over_both = len(values) * total / _seconds(jax.vmap(with_value), values)
+    by_runner(False)  # a process's first run is slower, which would flatter the ratios
     return {"rates": [by_runner(False), over_seeds, over_both, by_runner(True)]}
 
 

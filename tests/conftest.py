@@ -12,6 +12,7 @@ from helpers import TWO_ROOMS
 # Most of the tests' time is JAX's tracing and lowering, which make many objects and source lines.
 gc.set_threshold(100_000)
 jax.config.update("jax_traceback_in_locations_limit", 0)
+os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"  # for child processes
 
 
 @pytest.fixture(scope="session")

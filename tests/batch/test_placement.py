@@ -40,7 +40,7 @@ done("Hosted")
 """
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_nothing_lands_on_another_device():
     two = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu", "XLA_FLAGS": ""}
     # Every array on a device is made by a transfer or by a compiled program. JAX can log both.

@@ -175,7 +175,7 @@ def test_the_shipped_guide_beats_blind_repair():
     assert learned < 0.99 * min(random, annealing)
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_a_guide_is_trained_on_a_folder_and_used(cli):
     Path("mine").mkdir()
     for seed in range(10):

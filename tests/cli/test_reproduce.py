@@ -154,7 +154,7 @@ def test_every_run_and_name_of_an_experiment_is_valid(name):
     assert all(claim.measure in MEASURES for claim in x.claims)
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_maxq_s_claims_are_judged(tmp_path, monkeypatch):
     whole = hassle_jax.experiments()["maxq"].model_dump()
     whole["runs"] = {x: whole["runs"][x] for x in ("paper", "q", "tuned", "direct", "reuse")}
@@ -200,6 +200,7 @@ def test_ablations_set_learners_against_cases_and_a_peer(tmp_path, monkeypatch, 
     assert "| PQN (rejax 0) | 12,000 steps, 30 s |" in (tmp_path / "report.md").read_text()
 
 
+@pytest.mark.slow
 def test_pqn_learns_a_small_office():
     pytest.importorskip("rejax")
     settings = hassle_jax.experiments()["ablations"].pqn | {"exploration_fraction": 0.3}

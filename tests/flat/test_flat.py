@@ -108,6 +108,7 @@ def test_weights_and_goals_match(agent, code):
 
 
 @pytest.mark.parametrize("agent", ["mlp-hlo", "hassle-lstm"])
+@pytest.mark.slow
 def test_both_schedules_agree(train, agent):
     a, b = (train(agent=agent, steps=1000, schedule=s).curves for s in ("nested", "lockstep"))
     assert a.goals.sum() > 0

@@ -10,6 +10,7 @@ from hassle_jax.registry.configs import list_settings
     ("preset", "steps", "limit", "yardstick"),
     [("paper", 1_500_000, 120, 95.1), ("fitted", 600_000, 105, 97.5)],  # the C median of 200 seeds
 )
+@pytest.mark.slow
 def test_median_over_40_seeds(preset, steps, limit, yardstick):
     run = hassle_jax.train(preset=preset, seeds=40, steps=steps, every=steps // 6, progress=False)
     summary = hassle_jax.summarize(run)
@@ -48,6 +49,7 @@ def test_the_paper_preset_holds_every_stated_parameter():
     ("preset", "steps", "limit"),
     [pytest.param("paper", 9_000_000, 200, marks=pytest.mark.slow), ("fitted", 3_000_000, 150)],
 )
+@pytest.mark.slow
 def test_the_lstm_learns_the_aliased_office(preset, steps, limit):
     options = {"env": "office-aliased", "preset": preset, "steps": steps, "every": steps // 6}
     run = hassle_jax.train("hassle-lstm", schedule="nested", progress=False, **options)

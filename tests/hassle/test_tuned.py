@@ -15,7 +15,7 @@ from hassle_jax.analysis.statistics import over_optimum
 from hassle_jax.hassle_tuned.settings import TUNED
 from hassle_jax.run.loop import Loop
 from hassle_jax.trained.behaviour import Behaviour
-from helpers import assert_same_curves, compiled
+from helpers import compiled
 
 OPTIONS = {"first_seed": 500, "seeds": 6, "steps": 600_000, "progress": False}
 COSTS = {"settings": {"env.step_reward": -1, "env.goal_reward": 0}}
@@ -99,8 +99,3 @@ def test_penalties_are_avoided_and_bonuses_taken_on_the_way():
     # The best lap earns 7 in 64 steps. A straight one earns 2 or 5.
     assert np.median(curves.reward[:, -1] / curves.goals[:, -1]) > 6.8
     assert np.median(curves.steps_per_goal[:, -1]) < 72
-
-
-def test_both_schedules_take_the_same_steps_with_three_levels(train):
-    options = {"settings": {"agent.graph.levels": 3}, "steps": 4000}
-    assert_same_curves(train(**options).curves, train(schedule="lockstep", **options).curves)

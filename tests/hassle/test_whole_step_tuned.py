@@ -134,7 +134,8 @@ def assert_same_curves(curves, slow):
 
 
 @pytest.mark.parametrize(
-    ("case", "schedule"), [*((case, "nested") for case in CASES), ("default", "lockstep")]
+    ("case", "schedule"),
+    [*((case, "nested") for case in CASES), ("three levels, continuing", "lockstep")],
 )
 def test_every_table_and_curve_matches(train, case, schedule):
     seed, changes, branches = CASES[case]

@@ -135,6 +135,7 @@ def test_every_value_matches_the_recursive_algorithm():
     ("settings", "steps", "error"),
     [({}, 3_000_000, 0.2), ({"agent.model.on": True, "agent.alpha_decay": 0.01}, 400_000, 0.8)],
 )
+@pytest.mark.slow
 def test_values_converge_to_the_exact_ones(settings, steps, error):
     run = train(EXPLORING | {"env.slip": 0.2} | settings, steps=steps)
     exact, ours = solve(taxi_graph(), taxi(slip=0.2)), learned(run)

@@ -102,7 +102,7 @@ def test_an_agent_that_uses_no_noise_and_learns_nothing():
         hassle_jax.train(Idle, eval_every=500, **QUICK)
 
 
-@pytest.mark.once
+@pytest.mark.slow
 def test_the_check_warns_of_an_index_and_of_learning_when_frozen():
     small = broken(init=lambda self, key, spec: {"q": jnp.zeros((3, 2)), "updates": 0})
     assert "past an array's end" in str(hassle_jax.check_agent(small, Line))

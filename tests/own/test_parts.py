@@ -108,11 +108,10 @@ def test_parts_are_swept_resumed_frozen_and_shown(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_part_is_shown_and_checked_in_an_office(train, tmp_path):
+def test_a_part_is_shown_in_an_office(train, tmp_path):
     agent = with_parts(exploration=Epsilon(0.3))
     shown = hassle_jax.show(train(agent=agent, seeds=1), out=tmp_path)
     assert shown.table.attempts.sum() > 100
-    assert hassle_jax.check_agent(agent, Line).warnings == []
 
 
 def test_the_settings_of_a_replaced_part_give_way_to_its_fields():

@@ -47,7 +47,8 @@ def test_both_schedules_turn_a_page_alike(train):
     # Without learning, rounding has no way to build up.
     frozen = {"agent.low.alpha": 0, "agent.high.alpha": 0, "agent.subpolicy_timeout": 1}
     a, b = (
-        train(frozen, seeds=1, steps=70_000, every=7000, schedule=s) for s in ("nested", "lockstep")
+        train(frozen, preset="paper", seeds=1, steps=70_000, every=7000, schedule=s)
+        for s in ("nested", "lockstep")
     )
     assert_same_curves(a.curves, b.curves)
 
