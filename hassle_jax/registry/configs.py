@@ -148,6 +148,11 @@ def in_force(
     return [s for s in _walk(groups) if not f"{s.path}.".startswith(idle)]
 
 
+def is_agent_setting(path: str) -> bool:
+    """Or else it is the world's."""
+    return not path.startswith(("env.", "view."))
+
+
 def _walk(groups: Groups) -> list[Setting]:
     models = {name: x for name, x in groups.items() if isinstance(x, Settings)}  # not the scales
     return [setting for name, model in models.items() for setting in walk(model, name)]

@@ -14,6 +14,7 @@ from hassle_jax.registry.configs import (
     all_settings,
     groups_of,
     in_force,
+    is_agent_setting,
     learner_of,
     resolve,
     world_of,
@@ -29,7 +30,7 @@ def checked_numbers(config: Config, numbers: Mapping[str, Any]) -> dict[str, Any
     for path, value in numbers.items():
         if path not in defaults:
             resolve(learner, world, config.preset, {path: 0})  # its message names another preset
-        if _is_static(groups, path) or not (_is_agents(path) or world.traces(path)):
+        if _is_static(groups, path) or not (is_agent_setting(path) or world.traces(path)):
             raise InputError(
                 f"{path} shapes the compiled program or its tables, so it cannot be traced. Give "
                 "it to make_train, in `settings`."
@@ -61,10 +62,6 @@ def traced_loop(config: Config, numbers: Mapping[str, Any]) -> Loop:
     if any(path.startswith("env.") for path in numbers):
         env = world.with_settings(env, groups["env"])
     return as_32_bit(learner_of(config).join(groups, env))
-
-
-def _is_agents(path: str) -> bool:
-    return not path.startswith(("env.", "view."))
 
 
 def _is_static(groups: Mapping[str, Any], path: str) -> bool:

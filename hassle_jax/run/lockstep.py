@@ -81,7 +81,7 @@ def play_round(
     def step(_: Array, both: tuple[StepState, Totals]) -> tuple[StepState, Totals]:
         current, totals = loop.store(both[0]), both[1]
         # Noise for a whole round would pass through memory twice more, to be transposed.
-        noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, current.offset, 1))
+        noise = loop.noise_at(clock, current.offset)
         return select(current.may_step(end), loop.step(current, totals, noise), (current, totals))
 
     current, totals = lax.fori_loop(0, steps, step, (current, sums.metrics))

@@ -87,8 +87,8 @@ class Loop:
         """Of all that the agent reports."""
 
         def report(seed: Array) -> Metrics:
-            state, noise = self.init(seed), self.noise(Clock(seed, seed), jnp.int32(0), 1)
-            carry, noise = state.current.carry, jax.tree.map(lambda x: x[..., 0], noise)
+            state, noise = self.init(seed), self.noise_at(Clock(seed, seed), jnp.int32(0))
+            carry = state.current.carry
             _, of_step = self._interact(state.current, noise)
             return of_step | self.agent.end_option(state.params, carry, jnp.bool(True))[1]
 
@@ -146,6 +146,10 @@ class Loop:
             return world.draw(words[: world.words]), agent.draw(words[world.words :])
 
         return jax.vmap(draw, in_axes=-1, out_axes=-1)(words)
+
+    def noise_at(self, clock: Clock, offset: Array) -> Any:
+        """The noise of one step."""
+        return jax.tree.map(lambda x: x[..., 0], self.noise(clock, offset, 1))
 
     def store(self, current: StepState) -> StepState:
         return current._replace(carry=self.agent.store(current.carry))

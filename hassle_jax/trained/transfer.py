@@ -19,6 +19,7 @@ from hassle_jax.registry.configs import (
     all_settings,
     configure,
     groups_of,
+    is_agent_setting,
     learner_of,
     loop_of,
     world_of,
@@ -90,7 +91,7 @@ def transfer(
         kept = {
             path: x
             for path, x in before.settings.items()
-            if path in known and (new_env is None or not path.startswith(("env.", "view.")))
+            if path in known and (new_env is None or is_agent_setting(path))
         }
         kept = learner.inherited_settings(kept, learner_of(before), keep)
         config = configure(learner, world, before.preset, changes, placement.schedule, sizes, kept)

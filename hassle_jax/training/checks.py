@@ -24,7 +24,7 @@ from hassle_jax.common.results import Run
 from hassle_jax.common.trials import Trials
 from hassle_jax.registry import own_agent
 from hassle_jax.registry.catalog import choose_learner, choose_world
-from hassle_jax.registry.configs import loop_of, resolve
+from hassle_jax.registry.configs import is_agent_setting, loop_of, resolve
 from hassle_jax.registry.learners import Learner
 from hassle_jax.registry.own_learners import OwnLearner
 from hassle_jax.registry.worlds import World
@@ -116,8 +116,7 @@ def check_agent(agent: Any, env: Any = "office") -> Check:
         warnings.append(f"It can train, but `evaluate`, `show` and `load_agent` fail. {error}")
     facts = {
         "state": f"{sum(x[0].nbytes for x in run.state.values()):,} bytes per seed",
-        "settings": ", ".join(x for x in run.config.settings if not x.startswith(("env.", "view.")))
-        or "none",
+        "settings": ", ".join(filter(is_agent_setting, run.config.settings)) or "none",
     }
     return Check(learner.name, facts, warnings)
 
@@ -171,7 +170,7 @@ def _require_steady(learner: Learner, world: World) -> None:
         state, clock, sums = loop.init(seed), Clock(seed, seed), loop.zeros()
         current = loop.reset(state.current, clock)
         current = loop.begin_option(state.params, current, clock, due=current.option_over)
-        noise = jax.tree.map(lambda x: x[..., 0], loop.noise(clock, current.offset, 1))
+        noise = loop.noise_at(clock, current.offset)
         return state, loop.end_option(state, loop.step(loop.store(current), (), noise)[0], sums)[0]
 
     with explained(learner.name):
